@@ -1,0 +1,51 @@
+"""Transformation models from a formula: P(Y ≤ y | x, B) = F(h(y) − xβ − η(B))."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pyontram.errors import PyontramError, PyontramWarning
+
+if TYPE_CHECKING:
+    from pyontram.inputs.options import Cnn, Pretrained
+    from pyontram.presets import MCC, QWK, BoxCox, Colr, Coxph, Lehmann, Lm, Polr, Survreg
+    from pyontram.r.compare import compare_with_r
+    from pyontram.results import Results, anova, load, table
+
+__version__ = "0.1.0"
+__all__ = [
+    "MCC",
+    "QWK",
+    "BoxCox",
+    "Cnn",
+    "Colr",
+    "Coxph",
+    "Lehmann",
+    "Lm",
+    "Polr",
+    "Pretrained",
+    "PyontramError",
+    "PyontramWarning",
+    "Results",
+    "Survreg",
+    "anova",
+    "compare_with_r",
+    "load",
+    "table",
+]
+
+# Importing torch takes over a second, so each name is imported when it is first used.
+_HOMES = {
+    **dict.fromkeys(["Cnn", "Pretrained"], "inputs.options"),
+    **dict.fromkeys(["Results", "anova", "load", "table"], "results"),
+    "compare_with_r": "r.compare",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'pyontram' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"pyontram.{_HOMES.get(name, 'presets')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,78 @@
+"""The options of a continuous basis, checked, and the basis that they give for a sample."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pyontram import limits
+from pyontram.bases.marginal import Marginal
+from pyontram.bases.smooth import Smooth
+from pyontram.errors import PyontramError, check_count
+
+
+@dataclass(frozen=True)
+class Recipe:
+    order: int = 1
+    support: tuple[float, float] | None = None
+    prob: tuple[float, float] | None = None
+    log_first: bool | None = None
+    extrapolate: bool = False
+    linear: bool = False
+    fixed_slope: float | None = None
+
+    @classmethod
+    def bernstein(cls, order: int, support: Any, prob: Any, log_first: Any, extrapolate: bool) -> "Recipe":
+        check_count("order", order, 1, limits.BERNSTEIN_ORDER)
+        support, prob = _increasing_pair("support", support), _increasing_pair("prob", prob)
+        if prob is not None and not (prob[0] >= 0 and prob[1] <= 1):
+            raise PyontramError(f"prob must hold two probabilities, as (0.1, 0.9); got {prob}.")
+        log_first = None if log_first is None else bool(log_first)
+        return cls(int(order), support, prob, log_first, bool(extrapolate))
+
+    def build(self, marginal: Marginal, name: str) -> Smooth:
+        """Return the basis for the response ``name``."""
+        default = self.order > 1 and self.support is None and self.prob is None and self.log_first is None
+        if len(marginal.times) < 2 and self.fixed_slope is None and (default or not marginal.survival):
+            raise PyontramError(
+                f"{name} has only one distinct uncensored value, so its distribution cannot be estimated. "
+                "Check the column, or use more rows."
+            )
+        if default:
+            inner = marginal.inner_map()
+            ends = float(inner.coefficients[0]), float(inner.coefficients[-1])
+            return Smooth(self.order, *ends, inner=inner, extrapolate=self.extrapolate)
+        lower, upper = self.support or marginal.support(self.prob or (0.1, 0.9))
+        if self.linear and lower == upper:
+            # Here the support only conditions the arithmetic, so any will do.
+            upper = lower + (np.ptp(marginal.range) or abs(lower) or 1.0)
+        if lower == upper:
+            raise PyontramError(
+                f"{name} is so heavily tied that both ends of the support are {lower:g}. Give "
+                "support=(a, b) or a wider prob=, or treat the values as levels with Polr."
+            )
+        if self.log_first and lower <= 0:
+            raise PyontramError(f"Under a logarithm the support must be positive; it starts at {lower:g}.")
+        lower, upper = np.log([lower, upper]) if self.log_first else (lower, upper)
+        return Smooth(
+            self.order,
+            float(lower),
+            float(upper),
+            bool(self.log_first),
+            extrapolate=self.extrapolate,
+            linear=self.linear,
+            fixed_slope=self.fixed_slope,
+        )
+
+
+def _increasing_pair(option: str, value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    problem = PyontramError(f"{option} must be two finite numbers, the lower first; got {value!r}.")
+    try:
+        lower, upper = (float(end) for end in value)
+    except (TypeError, ValueError):
+        raise problem from None
+    if not -np.inf < lower < upper < np.inf:
+        raise problem
+    return lower, upper

@@ -1,0 +1,1 @@
+"""Exact maximum likelihood by Newton's method."""

@@ -1,0 +1,107 @@
+"""Which columns of a design are collinear with the intercept and the columns before them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from scipy.linalg import solve_triangular
+
+from pyontram.classical.chunks import row_blocks
+from pyontram.classical.coordinates import Coordinates
+from pyontram.errors import PyontramError
+from pyontram.matrix import Matrix
+from pyontram.partitions import Partitions
+from pyontram.rows import Rows
+
+COLLINEAR = 1e-12
+"""Share of a column's variance that earlier columns must leave unexplained for it to be kept."""
+WELL_CONDITIONED = 1e-4
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Moments of a design. Row j of ``aliases`` gives dropped column j from (1, kept columns)."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    kept: np.ndarray
+    aliases: np.ndarray
+    well_conditioned: bool
+
+    def coordinates(self, matrix: Matrix, positions: np.ndarray, centred: bool = True) -> Coordinates:
+        """Return working coordinates for ``matrix``, whose columns stand at ``positions`` here."""
+        whiten = None if self.well_conditioned else self.covariance[np.ix_(positions, positions)]
+        return Coordinates.of(matrix, self.mean[positions] * centred, whiten)
+
+
+def survey(rows: Partitions[Rows], pilot: Rows, complete: bool, pick: Callable[[Rows], Matrix]) -> Geometry:
+    """Study the picked design. A ``pilot`` sample of full rank spares a pass over all rows."""
+    matrix = pick(pilot)
+    if not matrix.width:
+        return Geometry(np.zeros(0), np.zeros((0, 0)), np.zeros(0, int), np.zeros((0, 1)), True)
+    centre = np.zeros(matrix.width)
+    for position, values in matrix.dense.items():
+        centre[position] = values.mean()
+    moments = partial(_moments, pick, Coordinates.of(matrix, centre))
+    mean, covariance = _centred([moments(pilot)], centre)
+    if not _well_conditioned(mean, covariance):
+        if not complete:
+            mean, covariance = _centred(rows.collect(moments), centre)
+        return _eliminate(mean, covariance)
+    return Geometry(mean, covariance, np.arange(matrix.width), np.zeros((0, matrix.width + 1)), True)
+
+
+def _moments(
+    pick: Callable[[Rows], Matrix], coordinates: Coordinates, rows: Rows
+) -> tuple[int, np.ndarray, np.ndarray]:
+    matrix = pick(rows)
+    sums, products = np.zeros(matrix.width), np.zeros((matrix.width, matrix.width))
+    for block in row_blocks(matrix.rows, len(matrix.dense), matrix.width):
+        columns = coordinates.columns(matrix.take(block))
+        ones = columns.dense.new_ones(columns.dense.shape[1])
+        sums += columns.total(ones).numpy()
+        products += columns.cross(ones, columns).numpy()
+    return matrix.rows, coordinates.natural(sums), coordinates.natural(coordinates.natural(products).T)
+
+
+def _centred(
+    parts: list[tuple[int, np.ndarray, np.ndarray]], centre: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    count, sums, products = (sum(values) for values in zip(*parts))
+    if not np.isfinite(products).all():
+        raise PyontramError("A column of the design is so large that its square overflows. Rescale it.")
+    return centre + sums / count, products / count - np.outer(sums, sums) / count**2
+
+
+def _varies(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return np.diag(covariance) > (1e-13 * mean) ** 2
+
+
+def _well_conditioned(mean: np.ndarray, covariance: np.ndarray) -> bool:
+    if not _varies(mean, covariance).all():
+        return False
+    spread = np.sqrt(np.diag(covariance))
+    factor, failed = torch.linalg.cholesky_ex(torch.from_numpy(covariance / np.outer(spread, spread)))
+    return not failed and factor.diagonal().min() ** 2 > WELL_CONDITIONED
+
+
+def _eliminate(mean: np.ndarray, covariance: np.ndarray) -> Geometry:
+    """Run Cholesky's method in the formula's order, passing over columns that add nothing."""
+    varies = _varies(mean, covariance)
+    spread = np.sqrt(np.where(varies, np.diag(covariance), 1.0))
+    correlation = covariance / np.outer(spread, spread) * np.outer(varies, varies)
+    factor = np.zeros_like(correlation)
+    kept: list[int] = []
+    for j in range(len(mean)):
+        done = factor[: len(kept)]
+        rest = correlation[j, j:] - done[:, j] @ done[:, j:]
+        if rest[0] > COLLINEAR:
+            factor[len(kept), j:] = rest / np.sqrt(rest[0])
+            kept.append(j)
+    factor, dropped = factor[: len(kept)], np.setdiff1d(np.arange(len(mean)), kept)
+    slopes = solve_triangular(factor[:, kept], factor[:, dropped]).T * spread[dropped, None] / spread[kept]
+    aliases = np.column_stack([mean[dropped] - slopes @ mean[kept], slopes])
+    conditioned = bool(np.diag(factor[:, kept]).min(initial=1) ** 2 > WELL_CONDITIONED)
+    return Geometry(mean, covariance, np.array(kept, dtype=int), aliases, conditioned)

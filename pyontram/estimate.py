@@ -1,0 +1,74 @@
+"""The estimated parameters, and how they combine with a row's terms. Owns every sign."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from pyontram.distribution import Basis, Distribution, tensor
+from pyontram.family import Family
+from pyontram.matrix import Matrix
+
+
+class Predictors(Protocol):
+    @property
+    def strata(self) -> Matrix: ...
+    @property
+    def shift(self) -> Matrix: ...
+    @property
+    def scale(self) -> Matrix: ...
+    @property
+    def offset(self) -> np.ndarray | None: ...
+    @property
+    def curves(self) -> np.ndarray | None: ...
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """``theta`` has a row per column of the strata design, its intercept first.
+
+    ``covariance`` is that of (β, γ), NaN where there is none; ``joint`` is that of (θ, β, γ), if known.
+    """
+
+    theta: np.ndarray
+    beta: np.ndarray
+    gamma: np.ndarray
+    covariance: np.ndarray
+    separated: np.ndarray
+    joint: np.ndarray | None = None
+    loglik: float = np.nan
+    null_loglik: float = np.nan
+    df: int = 0
+    converged: bool = True
+    iterations: int = 0
+    robust: bool = False
+    clusters: int | None = None
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        return np.append(self.beta, self.gamma)
+
+    def moved(self, change: np.ndarray) -> "Estimate":
+        """Return the estimate with ``change`` added to (θ, β, γ)."""
+        theta, beta, gamma = np.split(change, np.cumsum([self.theta.size, len(self.beta)]))
+        return replace(
+            self,
+            theta=self.theta + theta.reshape(self.theta.shape),
+            beta=self.beta + beta,
+            gamma=self.gamma + gamma,
+        )
+
+    def distribution(
+        self, family: Family, basis: Basis, rows: Predictors, counts: bool = False
+    ) -> Distribution:
+        theta = self.theta[:1]
+        if rows.strata.width:
+            theta = theta + rows.strata.toarray() @ self.theta[1:]
+        if rows.curves is not None:
+            theta = theta + rows.curves
+        rate = np.exp(rows.scale.times(self.gamma) / 2)
+        shift = rows.shift.times(self.beta) + (0 if rows.offset is None else rows.offset)
+        location = family.sign * shift * (rate if family.scale_shift else 1)
+        return Distribution(
+            family.link, basis, tensor(theta), tensor(rate[:, None]), tensor(location[:, None]), counts
+        )

@@ -1,0 +1,49 @@
+"""The plain record of a fit: all that prediction, the summary and the saved file need. No training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyontram.distribution import Basis
+from pyontram.errors import PyontramError
+from pyontram.estimate import Estimate
+from pyontram.family import Effect, Family
+from pyontram.formula.encoder import Encoder
+from pyontram.formula.outcome import Ordinal
+from pyontram.formula.training import Sample
+from pyontram.neural.ensemble import Ensemble
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """``aliases`` gives each dropped strata or shift column from (1, kept columns); ``notes`` were warnings."""
+
+    family: Family
+    encoder: Encoder
+    basis: Basis
+    estimate: Estimate
+    sample: Sample
+    aliases: np.ndarray
+    notes: list[str]
+    ensemble: Ensemble | None = None
+
+    @property
+    def ordinal(self) -> Ordinal | None:
+        return self.encoder.outcome if isinstance(self.encoder.outcome, Ordinal) else None
+
+    @property
+    def outcome_name(self) -> str:
+        parsed = self.encoder.parsed
+        return parsed.label(parsed.roles["value"]) if "value" in parsed.roles else "Y"
+
+    @property
+    def effect(self) -> Effect:
+        return self.family.effect(self.outcome_name, self.ordinal is not None)
+
+    def require_classical(self, what: str, instead: str) -> None:
+        """Refuse a method that rests on a maximised likelihood with a known number of parameters."""
+        if self.ensemble is not None:
+            raise PyontramError(
+                f"{what} does not apply to a fit with networks, which stop early and have no fixed number of "
+                f"parameters. {instead}"
+            )

@@ -1,0 +1,197 @@
+"""Evaluate a formula's expressions by walking their syntax trees; Python's eval is never used."""
+
+import ast
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram import limits
+from pyontram.errors import PyontramError, listing
+from pyontram.formula import compat, functions, syntax
+from pyontram.formula.parse import Parsed
+from pyontram.formula.table import Table
+from pyontram.partitions import Partitions
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """``state`` is what each call such as ``scale(x)`` learnt from the training rows."""
+
+    parsed: Parsed
+    state: dict[str, dict[str, Any]] = field(default_factory=dict)
+    context: Mapping[str, Any] = field(default_factory=dict)
+
+    def learn(self, expression: str, tables: Partitions[Table]) -> None:
+        """Learn the state of the transforms in an expression, innermost first, from all partitions."""
+        for node in reversed(list(ast.walk(syntax.tree(expression)))):
+            name = syntax.called(node)
+            if not isinstance(node, ast.Call) or name not in compat.STATEFUL or name in self.context:
+                continue
+            key = ast.unparse(node)
+            if key in self.state:
+                continue
+            if not node.args:
+                raise PyontramError(f"In the term {self.parsed.label(key)}: name a column first.")
+            parts = tables.collect(partial(self.numbers, ast.unparse(node.args[0])))
+            state: dict[str, Any] = {}
+            self._guarded(key, partial(self._transform, node, np.concatenate(parts), state))
+            self.state[key] = state
+
+    def has_learnt(self, expression: str) -> bool:
+        calls = (node for node in ast.walk(syntax.tree(expression)) if syntax.called(node) in compat.STATEFUL)
+        return all(ast.unparse(call) in self.state for call in calls)
+
+    def value(self, expression: str, table: Table) -> Any:
+        """Return an array, a categorical, a ``Coded`` factor or a transform's columns."""
+        if (name := self.parsed.column(expression)) is not None:
+            return table.columns[name]
+        return self._guarded(expression, partial(self._walk, syntax.tree(expression), table))
+
+    def typed(self, expression: str, table: Table) -> Any:
+        """Return the value, with a column of integers or booleans as such, for use as labels."""
+        values, name = self.value(expression, table), self.parsed.column(expression)
+        kind = None if name is None else table.kinds[name]
+        if kind not in ("integer", "boolean"):
+            return values
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int64 if kind == "integer" else bool)
+        if np.abs(values).max(initial=0) > 2**53:
+            raise PyontramError(
+                f"The codes in {name!r} are too long to hold as numbers. Convert them to text."
+            )
+        return whole if np.array_equal(whole, values) else values
+
+    def numbers(self, expression: str, table: Table, finite: bool = True) -> np.ndarray:
+        """Return an expression that must be one number per row."""
+        return self.as_numbers(self.value(expression, table), expression, table, finite)
+
+    def as_numbers(self, values: Any, expression: str, table: Table, finite: bool = True) -> np.ndarray:
+        label = self.parsed.label(expression)
+        if isinstance(values, pd.Categorical) and values.categories.dtype.kind in "fiub":
+            values = np.asarray(values, dtype=float)
+        values = np.asarray(values)
+        if values.dtype.kind not in "fiub" or values.shape not in ((), (len(table),)):
+            cells = pd.Series(values.ravel()[:100_000]).dropna().astype(str)
+            words = cells[pd.to_numeric(cells, errors="coerce").isna()].unique()
+            found = f", but it holds {listing(words, 3)}" if len(words) and values.ndim == 1 else ""
+            raise PyontramError(
+                f"{label} must be one number per row{found}. Convert it with pandas.to_numeric; images and "
+                "free text belong inside cs() or ci()."
+            )
+        values = values.astype(float, copy=False) if values.ndim else np.full(len(table), float(values))
+        with np.errstate(all="ignore"):
+            suspect = finite and not np.isfinite(values.sum())
+        if suspect:
+            table.refuse(
+                ~np.isfinite(values), f"{label} is infinite or undefined", "Correct or drop these rows."
+            )
+        return values
+
+    def _guarded(self, expression: str, compute: Any) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return compute()
+        except PyontramError:
+            raise
+        except (ValueError, TypeError, ArithmeticError, LookupError, RuntimeError) as error:
+            reason = str(error).rstrip(".")
+            if "extend beyond" in reason:
+                reason = (
+                    "some values lie outside the range that the spline was built on. Refit with "
+                    'extrapolation="extend" or "clip" in the term, or use cr()'
+                )
+            raise PyontramError(
+                f"Cannot compute the term {self.parsed.label(expression)}: {reason}."
+            ) from error
+
+    def _walk(self, node: Any, table: Any) -> Any:
+        match node:
+            case ast.Constant():
+                return node.value
+            case ast.Name() | ast.Attribute():
+                name = ast.unparse(node)
+                if (column := self.parsed.column(name)) is not None:
+                    return table.columns[column]
+                return self.context[name] if name in self.context else functions.CONSTANTS[name]
+            case ast.List() | ast.Tuple():
+                return [self._walk(item, table) for item in node.elts]
+            case ast.Dict():
+                return {self._walk(k, table): self._walk(v, table) for k, v in zip(node.keys, node.values)}
+            case ast.UnaryOp():
+                return functions.OPERATORS[type(node.op)](self._walk(node.operand, table))
+            case ast.BinOp():
+                sides = self._walk(node.left, table), self._walk(node.right, table)
+                return functions.OPERATORS[type(node.op)](*sides)
+            case ast.Compare():
+                operands = [self._walk(operand, table) for operand in (node.left, *node.comparators)]
+                return np.all([_compare(*step) for step in zip(node.ops, operands, operands[1:])], axis=0)
+        return self._call(node, table)
+
+    def _call(self, node: ast.Call, table: Table) -> Any:
+        name = ast.unparse(node.func)
+        if name in self.context:
+            arguments, keywords = self._arguments(node.args, node, table)
+            copies = [
+                pd.Series(a, copy=True) if isinstance(a, np.ndarray | pd.Categorical) else a
+                for a in arguments
+            ]
+            result = self.context[name](*copies, **keywords)
+            return (
+                result.array
+                if isinstance(getattr(result, "dtype", None), pd.CategoricalDtype)
+                else np.asarray(result)
+            )
+        if name in compat.STATEFUL:
+            learnt = self.state[ast.unparse(node)]
+            state = copy.copy(learnt)
+            result = self._transform(node, self.numbers(ast.unparse(node.args[0]), table), state)
+            if state.keys() != learnt.keys():
+                raise LookupError("what it learnt in the fit is incomplete")
+            return result
+        arguments, keywords = self._arguments(node.args, node, table)
+        if name in ("C", "hashed") and arguments:
+            _check_sizes(name, arguments[1:], keywords)
+            arguments[0] = self.typed(ast.unparse(node.args[0]), table)
+            if isinstance(arguments[0], functions.Coded):
+                arguments[0] = arguments[0].values
+        return functions.FUNCTIONS[name](*arguments, **keywords)
+
+    def _transform(self, node: ast.Call, values: np.ndarray, state: dict[str, Any]) -> Any:
+        name = ast.unparse(node.func)
+        if self.parsed.columns(
+            ast.unparse(part) for part in (*node.args[1:], *(k.value for k in node.keywords))
+        ):
+            raise TypeError(f"{name}() takes one column")
+        arguments, keywords = self._arguments(node.args[1:], node, None)
+        if name in ("bs", "cc", "cr", "poly"):
+            _check_sizes(name, arguments[:1], {k: keywords.get(k) for k in ("df", "degree")})
+        return compat.STATEFUL[name](values, *arguments, **keywords, _state=state)
+
+    def _arguments(
+        self, nodes: list[ast.expr], call: ast.Call, table: Any
+    ) -> tuple[list[Any], dict[str, Any]]:
+        keywords = {str(keyword.arg): self._walk(keyword.value, table) for keyword in call.keywords}
+        return [self._walk(argument, table) for argument in nodes], keywords
+
+
+def _check_sizes(name: str, arguments: list[Any], keywords: dict[str, Any]) -> None:
+    for size in (*arguments, *keywords.values()):
+        if isinstance(size, int | float) and size > limits.TRANSFORM_ARGUMENT:
+            raise ValueError(f"{name}() gives at most {limits.TRANSFORM_ARGUMENT:,} columns, not {size:,}")
+
+
+def _compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
+    for column, constant in ((left, right), (right, left)):
+        # Text never equals a number, so the result would be all false without a word.
+        if isinstance(column, np.ndarray | pd.Categorical) and isinstance(constant, str | int | float):
+            held = column.categories if isinstance(column, pd.Categorical) else column
+            if len(held) and isinstance(held[0], str) != isinstance(constant, str):
+                raise TypeError(
+                    f"it compares values such as {listing(held[:1])} with {constant!r}; match the types"
+                )
+    return functions.OPERATORS[type(operator)](left, right)

@@ -1,0 +1,175 @@
+"""The left side of a formula, read from a table as a ``Response``."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram.errors import PyontramError, listing
+from pyontram.formula.evaluate import Evaluator
+from pyontram.formula.functions import Coded
+from pyontram.formula.schema import level_codes
+from pyontram.formula.table import Table, plain_levels
+from pyontram.partitions import Partitions
+from pyontram.response import Response
+
+
+@dataclass(frozen=True)
+class Ordinal:
+    """``levels`` are as declared, lowest first; ``observed`` are the positions of those that occur."""
+
+    levels: list[Any]
+    observed: np.ndarray
+
+    @classmethod
+    def learn(cls, evaluator: Evaluator, tables: Partitions[Table], levels: Any) -> "Ordinal":
+        name = evaluator.parsed.response
+        if evaluator.parsed.form not in ("plain", "between") or evaluator.parsed.roles.keys() & {
+            "entry",
+            "exit",
+        }:
+            raise PyontramError(
+                f"{name} is not an ordinal response. Use a continuous model such as Colr or, for an outcome "
+                "known to lie in a range of levels, write Between(lowest, highest)."
+            )
+        parts = [found for part in tables.collect(partial(_distinct, evaluator)) for found in part]
+        seen = list(dict.fromkeys(value for values, _ in parts for value in values))
+        orders = [order for _, order in parts]
+        if levels is not None:
+            if isinstance(levels, str | set | frozenset) or not hasattr(levels, "__len__"):
+                raise PyontramError("levels must be a list of the outcome's levels, lowest first.")
+            levels = plain_levels(levels)
+        elif orders[0] is not None and all(order == orders[0] for order in orders):
+            levels = orders[0]
+        elif any(isinstance(value, str) for value in seen):
+            raise PyontramError(
+                f"The outcome {name} is text ({listing(seen)}), so the order of its levels is unknown. Pass "
+                "levels=[...], lowest first, or make it an ordered pandas.Categorical."
+            )
+        else:
+            levels = sorted(seen)
+            if not np.isfinite([levels[0], levels[-1]]).all():
+                raise PyontramError(f"The outcome {name} has infinite values. Correct or drop these rows.")
+        if len(set(levels)) < len(levels):
+            raise PyontramError(f"levels repeats a value: {listing(levels)}. List each once.")
+        codes = level_codes(np.array(seen, dtype=object), levels, name, "Correct it, or add it to levels=.")
+        if len(codes) < 2:
+            raise PyontramError(
+                f"The outcome {name} has only the level {listing(seen)}; a model needs two or more."
+            )
+        return cls(levels, np.sort(codes))
+
+    @cached_property
+    def rank(self) -> np.ndarray:
+        """For each declared level, the number of the last observed level at or below it."""
+        return (np.searchsorted(self.observed, np.arange(len(self.levels)), "right") - 1).astype(np.int32)
+
+    @property
+    def unobserved(self) -> list[Any]:
+        return [self.levels[at] for at in np.setdiff1d(np.arange(len(self.levels)), self.observed)]
+
+    def positions(self, values: Any, name: str) -> np.ndarray:
+        return level_codes(values, self.levels, name, "Correct it, or refit with it among levels=.")
+
+    def ends(self, evaluator: Evaluator, table: Table) -> list[np.ndarray]:
+        """Return the position of each row's level, or of the two ends of its range."""
+        parsed = evaluator.parsed
+        return [self.positions(_labels(evaluator, e, table), parsed.response) for e in parsed.roles.values()]
+
+    def read(self, evaluator: Evaluator, table: Table) -> Response:
+        name, ends = evaluator.parsed.response, self.ends(evaluator, table)
+        below = np.append(np.int32(-1), self.rank[:-1])
+        if len(ends) == 1:
+            table.refuse(ends[0] < 0, f"The outcome {name} is undefined", "Correct or drop these rows.")
+            return Response(below[ends[0]], self.rank[ends[0]])
+        lowest, highest = np.maximum(ends[0], 0), np.where(ends[1] < 0, len(self.levels) - 1, ends[1])
+        table.refuse(
+            lowest > highest, f"In {name} the first level lies above the second", "Correct these rows."
+        )
+        return Response(below[lowest], self.rank[highest])
+
+
+def _labels(evaluator: Evaluator, expression: str, table: Table) -> Any:
+    values = evaluator.value(expression, table)
+    values = values.values if isinstance(values, Coded) else values
+    if np.shape(values) != (len(table),) or table.kinds.get(evaluator.parsed.label(expression)) == "objects":
+        raise PyontramError(f"The outcome {evaluator.parsed.response} must be one number or label per row.")
+    return values
+
+
+def _distinct(evaluator: Evaluator, table: Table) -> list[tuple[list[Any], list[Any] | None]]:
+    found = []
+    for expression in evaluator.parsed.roles.values():
+        values = _labels(evaluator, expression, table)
+        distinct = pd.Series(pd.unique(values)).dropna()
+        kind = table.kinds.get(evaluator.parsed.label(expression))
+        distinct = distinct.astype({"integer": int, "boolean": bool}.get(str(kind), distinct.dtype))
+        ordered = isinstance(values, pd.Categorical) and values.ordered
+        found.append((distinct.tolist(), values.categories.tolist() if ordered else None))
+    return found
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """``log`` says that h takes a logarithm; ``starts_at_zero`` that the response is a positive time."""
+
+    log: bool = False
+    starts_at_zero: bool = False
+
+    def read(self, evaluator: Evaluator, table: Table) -> Response:
+        parsed = evaluator.parsed
+        name, form = parsed.response, parsed.form
+        if form == "between":
+            raise PyontramError(f'{name} is for ordinal outcomes. Write Surv(lo, hi, type="interval2").')
+        fix = "Correct or drop these rows."
+
+        def bound(role: str, absent: float) -> np.ndarray:
+            if role not in parsed.roles:
+                return np.full(len(table), absent)
+            values = evaluator.numbers(parsed.roles[role], table, finite=False)
+            return np.where(np.isnan(values), absent, values)
+
+        if form == "interval":
+            lower, upper = bound("lower", -np.inf), bound("upper", np.inf)
+            table.refuse(lower > upper, f"In {name} the lower end lies above the upper", fix)
+            table.refuse(np.isinf(lower) & np.isinf(upper), f"{name} has no finite end", fix)
+        else:
+            lower = upper = evaluator.numbers(parsed.roles["value"], table)
+        if form == "count":
+            table.refuse((upper < 0) | (upper % 1 != 0), f"{name} is not a whole number from 0 up", fix)
+            lower = np.where(upper == 0, -np.inf, upper - 1)
+        elif "event" in parsed.roles:
+            event = _events(evaluator, table)
+            lower = np.where(event, lower, -np.inf) if form == "left" else lower
+            upper = np.where(event, upper, np.inf) if form == "right" else upper
+        if self.log:
+            table.refuse(
+                upper <= 0,
+                f"{name} is zero or negative",
+                "This model takes its logarithm: correct these rows, censor them or use a model without one.",
+            )
+        if not parsed.roles.keys() & {"entry", "exit"}:
+            return Response(lower, upper)
+        entry, exit_ = bound("entry", -np.inf), bound("exit", np.inf)
+        late = (entry >= upper) | (entry >= lower) & np.isinf(upper) | (entry > lower) & np.isfinite(lower)
+        table.refuse(late, f"In {name} the entry is not before the exit or observed value", fix)
+        beyond = (exit_ < upper) & np.isfinite(upper) | (exit_ <= lower) & (lower < upper)
+        table.refuse(beyond, f"{name} lies above its right truncation point", fix)
+        return Response(np.maximum(lower, entry), np.minimum(upper, exit_), entry, exit_)
+
+
+def _events(evaluator: Evaluator, table: Table) -> np.ndarray:
+    parsed = evaluator.parsed
+    expression = parsed.roles["event"]
+    values = np.asarray(evaluator.value(expression, table))
+    values = np.broadcast_to(values, len(table))
+    if not ((values == 0) | (values == 1)).all():
+        codes, label = sorted(pd.unique(values).tolist()), parsed.label(expression)
+        example = parsed.response.replace(f", {label}", f", {label} == {codes[-1]!r}")
+        raise PyontramError(
+            f"The event indicator {label} holds {listing(codes)}, but must be 0/1 or boolean. Say which code "
+            f"is an event, as in {example}."
+        )
+    return values == 1

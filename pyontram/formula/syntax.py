@@ -1,0 +1,97 @@
+"""The text of a formula: aliases for column names, and the split into its four parts.
+
+Every column is replaced by a plain identifier before anything is parsed. Names with spaces, dots or
+accents, Python keywords and names of functions then all behave alike.
+"""
+
+import ast
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+from pyontram import limits
+from pyontram.errors import PyontramError
+
+DOT = "_dot_"
+ALIAS = re.compile(r"_v(\d+)_")
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_TOKEN = re.compile(
+    rf"""\bQ\(\s*(?P<quoted>"[^"]*"|'[^']*')\s*\)|(?P<string>{_STRING})|`(?P<ticked>[^`]*)`"""
+    r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    r"|(?P<name>[^\W\d][\w.]*)(?P<after>\s*(?:\(|=(?!=)))?|%in%|\S|\s+"
+)
+_LABEL = re.compile(rf"{_STRING}|{ALIAS.pattern}")
+
+
+def split(formula: str, columns: Collection[str]) -> tuple[list[str], list[str]]:
+    """Return the aliased texts of response, strata, shift and scale, and the column behind each alias.
+
+    >>> split("`a b` ~ I(x^2) | x", ["a b", "x"])
+    (['_v0_', '', 'I(_v1_**2)', '_v1_'], ['a b', 'x'])
+    """
+    if len(formula) > limits.FORMULA_LENGTH:
+        raise PyontramError(
+            f"The formula exceeds {limits.FORMULA_LENGTH:,} characters. Use '.' for many columns."
+        )
+    names: dict[str, int] = {}
+    sides: list[list[str]] = [[""]]
+    in_python: list[bool] = []
+    for match in _TOKEN.finditer(formula):
+        token, python = match.group(), bool(in_python) and in_python[-1]
+        name = match["quoted"][1:-1] if match["quoted"] else match["ticked"]
+        if match["name"] and not match["after"] and (token in columns or ALIAS.search(token)):
+            name = token
+        if name is not None:
+            token = f"_v{names.setdefault(name, len(names))}_"
+        elif token[-1] in "({[":
+            in_python.append(python or token != "(")
+        elif token in ")}]" and in_python:
+            in_python.pop()
+        elif token.isspace():
+            token = " "
+        elif python:
+            token = {"^": "**", ".": DOT, "TRUE": "True", "FALSE": "False"}.get(token, token)
+        elif token in "~|" and not in_python:
+            sides.append([""]) if token == "~" else sides[-1].append("")
+            continue
+        sides[-1][-1] += token
+    if in_python:
+        raise PyontramError(f"A bracket is left open in the formula {formula!r}. Close it.")
+    if len(sides) != 2 or any(len(side) > 2 or not all(part.strip() for part in side) for side in sides):
+        raise PyontramError(
+            f"Cannot read the formula {formula!r}. Write 'response ~ terms' or, in full, "
+            "'response | strata ~ shift | scale'; 'y ~ 1' has no predictors."
+        )
+    return [part.strip() for side in sides for part in [*side, ""][:2]], list(names)
+
+
+def restore(text: str, names: Sequence[str]) -> str:
+    """Put the columns' own names in place of their aliases."""
+
+    def original(match: re.Match[str]) -> str:
+        return names[int(match[1])] if match[1] and int(match[1]) < len(names) else match.group()
+
+    return _LABEL.sub(original, text).replace(DOT, ".")
+
+
+@lru_cache(maxsize=4096)
+def tree(expression: str) -> ast.expr:
+    """Parse one aliased Python expression. Nothing is run."""
+    return ast.parse(expression.strip(), mode="eval").body
+
+
+def called(node: ast.AST) -> str | None:
+    """Return the name of the function that a node calls, if it is a call."""
+    return ast.unparse(node.func) if isinstance(node, ast.Call) else None
+
+
+def variables(node: ast.AST) -> list[str]:
+    """Return the names that an expression reads as values, in order and without repeats."""
+    if isinstance(node, ast.Name | ast.Attribute):
+        return [ast.unparse(node)]
+    children = [*node.args, *node.keywords] if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
+    return list(dict.fromkeys(name for child in children for name in variables(child)))
+
+
+def tokens(text: str) -> list[str]:
+    return [match.group() for match in _TOKEN.finditer(text)]

@@ -1,0 +1,159 @@
+"""From a formula and training data to checked tables and the encoder learnt from them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram.errors import PyontramError, listing
+from pyontram.formula import schema as schemas
+from pyontram.formula.design import Design
+from pyontram.formula.encoder import Encoder, open_ends
+from pyontram.formula.evaluate import Evaluator
+from pyontram.formula.outcome import Continuous, Ordinal
+from pyontram.formula.parse import Parsed, parse
+from pyontram.formula.table import Table, as_frame, tidy
+from pyontram.partitions import DaskPartitions, Partitions, is_dask
+
+
+@dataclass(frozen=True)
+class Sample:
+    """How many rows were used and left out. ``kinds`` counts the kinds of observation."""
+
+    used: int
+    incomplete: int
+    weightless: int
+    missing: dict[str, int]
+    weighted: bool
+    cluster: str | None
+    weight: float = 0.0
+    kinds: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The data and the options that say how to read them."""
+
+    formula: str
+    data: Any
+    weights: Any = None
+    cluster: str | None = None
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    context: Mapping[str, Any] = field(default_factory=dict)
+
+    def snapshot(self) -> "Source":
+        """Return a source that later changes to the caller's frame do not reach."""
+        if not isinstance(self.formula, str):
+            raise PyontramError("The first argument must be the formula, as text, and the second the data.")
+        if is_dask(self.data):
+            return self
+        # From pandas 3 a shallow copy is copy-on-write, and so costs nothing.
+        return replace(self, data=as_frame(self.data).copy(deep=int(pd.__version__.partition(".")[0]) < 3))
+
+    def take(self, rows: Any) -> "Source":
+        """Return the source with only the rows at these positions."""
+        weights = (
+            self.weights
+            if self.weights is None or isinstance(self.weights, str)
+            else np.asarray(self.weights)[rows]
+        )
+        inputs = {name: _take(values, rows) for name, values in self.inputs.items()}
+        return replace(self, data=self.data.iloc[rows], weights=weights, inputs=inputs)
+
+    def read(
+        self, outcome: Continuous | None, levels: Any = None, pooled: bool = False
+    ) -> tuple[Encoder, Partitions[Table], Sample]:
+        """Learn the encoder; without a continuous ``outcome``, the response is ordinal."""
+        if self.cluster is not None and not isinstance(self.cluster, str):
+            raise PyontramError("cluster must be the name of a column of the data.")
+        frames, columns = self._frames()
+        weights = self.weights if isinstance(self.weights, str) else None
+        reserved = tuple(name for name in (weights, self.cluster) if name is not None)
+        parsed = parse(
+            self.formula,
+            tuple(dict.fromkeys([*columns, *self.inputs])),
+            reserved,
+            tuple(self.context),
+            pooled,
+        )
+        if frames.lazy and (parsed.networks or self.inputs or not (self.weights is None or weights)):
+            raise PyontramError("A Dask frame takes linear terms only, and weights by the name of a column.")
+        names = list(dict.fromkeys([*parsed.outcomes, *parsed.predictors]))
+        tables = frames.transform(
+            partial(_tidy, names, self.weights, self.cluster, self.inputs, open_ends(parsed))
+        )
+        surveys = tables.collect(partial(_survey, parsed))
+        sample = _count([counts for counts, _ in surveys], self.weights is not None, self.cluster)
+        schema = schemas.merge([columns for counts, columns in surveys if counts[0]])
+        _check_columns(parsed, schema)
+        tables = tables.transform(partial(schemas.conform, schema=schema))
+        evaluator = Evaluator(parsed, {}, self.context)
+        for expression in (*parsed.roles.values(), *parsed.offsets):
+            evaluator.learn(expression, tables)
+        largest = max(counts[0] for counts, _ in surveys)
+        strata, shift, scale = (
+            Design.learn(terms, evaluator, schema, tables, largest)
+            for terms in (parsed.strata, parsed.shift, parsed.scale)
+        )
+        encoder = Encoder(
+            evaluator,
+            schema,
+            outcome or Ordinal.learn(evaluator, tables, levels),
+            strata,
+            shift,
+            scale,
+            weights,
+        )
+        if repeated := [name for name, count in Counter(encoder.names).items() if count > 1]:
+            raise PyontramError(
+                f"Two coefficients would be called {listing(repeated)}. Rename a column or level."
+            )
+        return encoder, tables, sample
+
+    def _frames(self) -> tuple[Partitions[Any], list[str]]:
+        if is_dask(self.data):
+            return DaskPartitions(list(self.data.to_delayed())), [str(name) for name in self.data.columns]
+        return Partitions([self.data]), self.data.columns.tolist()
+
+
+def _take(values: Any, rows: Any) -> Any:
+    if isinstance(values, pd.Series | pd.DataFrame):
+        return values.iloc[rows]
+    return values[rows] if hasattr(values, "shape") else [values[row] for row in rows]
+
+
+def _tidy(names: list[str], weights: Any, cluster: Any, inputs: Any, bounds: Any, frame: Any) -> Table:
+    return tidy(as_frame(frame), names, weights, cluster, inputs, bounds)
+
+
+def _survey(
+    parsed: Parsed, table: Table
+) -> tuple[tuple[int, int, int, dict[str, int]], dict[str, schemas.Column]]:
+    predictors = replace(table, columns={name: table.columns[name] for name in parsed.predictors})
+    texts = parsed.columns(text for network in parsed.networks for text in network.texts)
+    columns = schemas.describe(predictors, texts, parsed.columns(parsed.inputs))
+    return (len(table), table.incomplete, table.weightless, table.missing), columns
+
+
+def _count(parts: list[tuple[int, int, int, dict[str, int]]], weighted: bool, cluster: str | None) -> Sample:
+    used, incomplete, weightless = (sum(part[at] for part in parts) for at in range(3))
+    missing = dict(sum((Counter(part[3]) for part in parts), Counter()))
+    if not used:
+        if missing:
+            raise PyontramError(
+                f"No row is complete: values are missing in {listing(missing)}. Drop a column or fill them."
+            )
+        raise PyontramError(
+            "Every weight is zero." if weightless else "The data have no rows. Check any filter."
+        )
+    return Sample(used, incomplete, weightless, missing, weighted, cluster)
+
+
+def _check_columns(parsed: Parsed, schema: dict[str, schemas.Column]) -> None:
+    for expression in (*parsed.linear, *parsed.inputs):
+        if (name := parsed.column(expression)) is not None:
+            schemas.check_not_spoilt(name, schema[name])

@@ -1,0 +1,1 @@
+"""Tests, intervals, residuals, effects and scores of a fit."""

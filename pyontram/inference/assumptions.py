@@ -1,0 +1,159 @@
+"""Checks of a fit's assumptions: proportionality, the link, and residuals."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import expit
+
+from pyontram import limits
+from pyontram.bases.thresholds import Thresholds
+from pyontram.classical.problem import Problem
+from pyontram.distribution import tensor
+from pyontram.errors import PyontramError, check_choice
+from pyontram.inference.likelihood_ratio import ratio_test
+from pyontram.inference.refits import Refits, attained
+from pyontram.inference.wald import chi_square, standard_errors, term_columns
+from pyontram.links import LINKS
+from pyontram.matrix import Matrix
+from pyontram.partitions import Partitions
+from pyontram.prediction import NewRows
+from pyontram.response import Response
+
+_LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
+
+
+def _relaxing(refits: Refits, label: str) -> str:
+    """Return the formula in which a shift term has its own effect at every threshold."""
+    parsed = refits.fitted.encoder.parsed
+    term = next(term for term in parsed.shift if parsed.term_label(term) == label)
+    return replace(parsed, strata=(*parsed.strata, term)).without(label)
+
+
+def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slopes of a logistic regression at each threshold, ``(cuts, columns)``, and their covariance."""
+    fitted = refits.fitted
+    refits.require_likelihood("Brant's test")
+    rows, cuts = refits.block, fitted.basis.size
+    simple = not (rows.strata.width or rows.scale.width) and rows.shift.width and rows.response.known.all()
+    if fitted.ordinal is None or fitted.family.link_name != "logit" or cuts < 2 or not simple:
+        raise PyontramError(
+            "Brant's test is for a logit Polr with three or more levels, known exactly, and shift terms only. "
+            "Use proportionality()."
+        )
+    if cuts * rows.shift.width > limits.PARAMETERS or cuts > 100:
+        raise PyontramError("There are too many levels and columns for Brant's test. Merge levels.")
+    x = rows.shift.toarray()
+    spread = x.std(axis=0)
+    design, slopes, shares = np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / spread]), [], []
+    for cut in range(cuts):
+        above = (rows.response.upper > cut).astype(np.int32)
+        problem = Problem(
+            fitted.family, Thresholds(1), Partitions([replace(rows, response=Response(above - 1, above))])
+        )
+        found = problem.solve()[0]
+        if found.drift is not None or not found.converged:
+            level = fitted.ordinal.levels[fitted.ordinal.observed[cut]]
+            raise PyontramError(
+                f"The logistic regression for levels above {level!r} is separated, so Brant's test does not exist. "
+                "Merge rare levels, or use proportionality()."
+            )
+        theta, _, beta, _, _ = problem.split(found.point)
+        slopes.append(beta)
+        shares.append(expit(x @ beta + (0 if rows.offset is None else rows.offset) - theta[0, 0]))
+
+    def moment(low: int, high: int) -> np.ndarray:
+        return design.T @ (design * (rows.frequencies * shares[high] * (1 - shares[low]))[:, None])
+
+    bread = [np.linalg.inv(moment(cut, cut))[1:] / spread[:, None] for cut in range(cuts)]
+    blocks = [
+        [bread[a] @ moment(min(a, b), max(a, b)) @ bread[b].T for b in range(cuts)] for a in range(cuts)
+    ]
+    return np.array(slopes), np.block(blocks)
+
+
+def slopes_by_threshold(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
+    slopes, covariance = binary_fits(refits)
+    return slopes, standard_errors(covariance).reshape(slopes.shape)
+
+
+def brant(refits: Refits) -> pd.DataFrame:
+    slopes, covariance = binary_fits(refits)
+    cuts, columns = slopes.shape
+    differences, rows = np.column_stack([-np.ones(cuts - 1), np.eye(cuts - 1)]), []
+    terms = term_columns(refits.fitted)
+    for label, positions in [(None, list(range(columns))), *terms.items()]:
+        contrast = np.kron(differences, np.eye(columns)[positions])
+        test = chi_square(contrast @ slopes.ravel(), contrast @ covariance @ contrast.T)
+        rows.append([*test, "" if label is None else _relaxing(refits, label)])
+    return pd.DataFrame(rows, ["(all)", *terms], ["chi2", "df", "p", "relaxed by"])
+
+
+def proportionality(refits: Refits) -> pd.DataFrame:
+    """Test each shift term against the model in which it is a stratum."""
+    refits.require_likelihood("A test of proportionality")
+    fitted, rows, results = refits.fitted, refits.block, {}
+    if fitted.basis.size - fitted.basis.fixed.sum() < 2:
+        raise PyontramError("h has a single free parameter, so there is no proportionality to test.")
+    for label, positions in term_columns(fitted).items():
+        if positions[0] >= rows.shift.width:
+            continue
+        columns = rows.shift.select(positions).toarray()
+        ends = np.unique(columns, axis=0)
+        # Monotone at a column's extremes is monotone between them; several columns are checked on a grid.
+        ends = ends[
+            np.linspace(0, len(ends) - 1, min(len(ends), 2 if len(positions) == 1 else 100))
+            .round()
+            .astype(int)
+        ]
+        old = np.zeros((1, 0)) if refits.corners is None else refits.corners
+        corners = np.hstack([old.repeat(len(ends), axis=0), np.tile(ends, (len(old), 1))])
+        moved = replace(
+            rows.select(shift=np.setdiff1d(np.arange(rows.shift.width), positions)),
+            strata=rows.strata.beside(Matrix.of(columns)),
+        )
+        problem, found = refits.solve(Partitions([moved]), corners=corners)
+        test = ratio_test(
+            attained(found) - fitted.estimate.loglik, int(problem.free.sum()) - fitted.estimate.df
+        )
+        results[label] = {"loglik": attained(found), **test, "relaxed by": _relaxing(refits, label)}
+    return pd.DataFrame(list(results.values()), list(results), ["loglik", "chi2", "df", "p", "relaxed by"])
+
+
+def compare_links(refits: Refits) -> pd.DataFrame:
+    fitted = refits.fitted
+    fitted.require_classical("A comparison of links by AIC", "Fit each link and compare cross_validate().")
+    names = [name for name in LINKS if fitted.ordinal is not None or name != "cauchit"]
+    logliks = np.array(
+        [attained(refits.solve(family=replace(fitted.family, link_name=name))[1]) for name in names]
+    )
+    aic = 2 * (fitted.estimate.df - logliks)
+    return pd.DataFrame(
+        {"loglik": logliks, "aic": aic, "delta_aic": aic - np.nanmin(aic)}, names
+    ).sort_values("aic")
+
+
+def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
+    """Return score or surrogate residuals; both are positive where the outcome is larger than expected."""
+    check_choice("type", kind, ("score", "surrogate"))
+    fitted, encoder = rows.fitted, rows.fitted.encoder
+    response = encoder.outcome.read(encoder.evaluator, rows.table)
+    distribution = replace(rows.distribution(), counts=False)
+    if kind == "score":
+        slope = distribution.location_score(response) * (
+            distribution.rate[:, 0] if fitted.family.scale_shift else 1
+        )
+        return rows.expand(
+            -slope.numpy() * (1 if rows.table.weights is None else rows.table.weights), name=kind
+        )
+    if response.entry is not None:
+        raise PyontramError('Surrogate residuals are not defined under truncation. Use type="score".')
+    link, share = distribution.link, tensor(np.random.default_rng(seed).random((len(response), 1)))
+    lower, upper = (distribution.trafo(end[:, None]) for end in (response.lower, response.upper))
+    below, above = link.log_cdf(lower).exp(), link.log_cdf(upper).exp()
+    drawn = link.quantile(below + share * (above - below))
+    # So far out that the CDF rounds, the draw is the end nearer to the centre.
+    drawn = torch.where(drawn.isfinite(), drawn, 0.0).clamp(lower, upper)
+    return rows.expand(drawn[:, 0].numpy() - _LINK_MEANS.get(fitted.family.link_name, 0.0), name=kind)

@@ -1,0 +1,75 @@
+"""Scores on rows that a refit never saw, and whether a term improves them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from pyontram.errors import PyontramError, check_count
+from pyontram.fitted import Fitted
+from pyontram.formula.training import Source
+from pyontram.inference.refits import Refits
+from pyontram.inference.scores import Scored
+from pyontram.inference.wald import normal_table
+from pyontram.neural.schedule import assign_folds
+from pyontram.prediction import NewRows
+
+
+def _refit(refits: Refits, source: Source) -> Fitted:
+    return refits.model.with_source(source).fit(**refits.options | {"checkpoint": None}).fitted
+
+
+def _scored(fitted: Fitted, source: Source) -> Scored:
+    return Scored.of(NewRows.of(fitted, source.data, source.inputs, True, source.weights, source.cluster))
+
+
+def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) -> Scored:
+    """Score every training row by a refit to the other folds. Clusters stay whole."""
+    check_count("folds", folds, 2, 10_000)
+    source = replace(refits.source, formula=formula or refits.source.formula)
+    fold, parts = assign_folds(refits.block, folds, np.random.default_rng(seed)), []
+    for k in range(folds):
+        fitted = _refit(refits, source.take(np.flatnonzero(fold != k)))
+        parts.append(_scored(fitted, source.take(np.flatnonzero(fold == k))))
+    cluster = (
+        None
+        if source.cluster is None
+        else np.concatenate([part.cluster for part in parts if part.cluster is not None])
+    )
+    losses = pd.concat([part.losses for part in parts], join="inner", ignore_index=True)
+    return Scored(losses, np.concatenate([part.weights for part in parts]), cluster)
+
+
+def added_value(
+    refits: Refits, term: str, new: Source | None, folds: int, seed: int, alpha: float
+) -> pd.Series:
+    """Return the mean gain in held-out log score that a term brings."""
+    reduced = refits.fitted.encoder.parsed.without(term)
+    if new is None:
+        with_term, without = (held_out(refits, folds, seed, formula) for formula in (None, reduced))
+    else:
+        table = refits.fitted.encoder.table(new.data, new.inputs, True, new.weights, new.cluster)
+        new = new if table.kept is None else new.take(table.kept)
+        smaller = _refit(refits, replace(refits.source, formula=reduced))
+        with_term, without = _scored(refits.fitted, new), _scored(smaller, new)
+    losses: Any = [part.losses["nll"].to_numpy() for part in (with_term, without)]
+    if not np.isfinite(losses).all():
+        raise PyontramError(
+            "A held-out row has probability 0, as when its level is in no other fold. Merge rare levels."
+        )
+    gain, weights = losses[1] - losses[0], with_term.weights
+    mean = np.average(gain, weights=weights)
+    if with_term.cluster is None:
+        variance = weights @ (gain - mean) ** 2 * weights.sum() / (weights.sum() - 1)
+    else:
+        sums = np.bincount(pd.factorize(with_term.cluster)[0], weights * (gain - mean))
+        variance = sums @ sums * len(sums) / (len(sums) - 1)
+    row = normal_table([mean], [np.sqrt(variance) / weights.sum()], [term], alpha).iloc[0]
+    row["p"] = ndtr(-row["z"]) if row["se"] > 0 else 1.0
+    scores = {
+        "nll_with": np.average(losses[0], weights=weights),
+        "nll_without": np.average(losses[1], weights=weights),
+    }
+    return pd.Series(scores | row.rename({"estimate": "gain"}).to_dict(), name=term)

@@ -1,0 +1,110 @@
+"""Likelihood-ratio tests: between nested fits, and of each term."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from operator import methodcaller
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from pyontram.bases.smooth import Smooth
+from pyontram.errors import PyontramError
+from pyontram.inference.refits import Refits, attained
+from pyontram.inference.wald import term_columns
+from pyontram.rows import Rows
+
+
+def ratio_test(gain: float, df: float) -> dict[str, float]:
+    """Return the test for a gain in log-likelihood."""
+    statistic = float(np.maximum(2 * gain, 0))
+    return {"chi2": statistic, "df": df, "p": float(chdtrc(df, statistic)) if df > 0 else np.nan}
+
+
+def anova(fits: Sequence[Refits]) -> pd.DataFrame:
+    if len(fits) < 2:
+        raise PyontramError("anova compares two or more fits. For the terms of one, use drop1().")
+    for fit in fits:
+        fit.require_likelihood("A likelihood-ratio test")
+    ordered = sorted(fits, key=lambda fit: fit.fitted.estimate.df)
+    estimates = [fit.fitted.estimate for fit in ordered]
+    rows = [{"parameters": e.df, "loglik": e.loglik, "aic": 2 * (e.df - e.loglik)} for e in estimates]
+    for row, (small, large) in zip(rows[1:], pairwise(ordered)):
+        _check_nested(small, large)
+        before, after = small.fitted.estimate, large.fitted.estimate
+        row |= ratio_test(after.loglik - before.loglik, after.df - before.df)
+    return pd.DataFrame(rows, [fit.fitted.encoder.parsed.text for fit in ordered])
+
+
+def _check_nested(small: Refits, large: Refits) -> None:
+    names = " and ".join(repr(fit.fitted.encoder.parsed.text) for fit in (small, large))
+    inner, outer = small.block, large.block
+    same = [(a, b) for a, b in zip(vars(inner.response).values(), vars(outer.response).values())]
+    same += [(inner.frequencies, outer.frequencies), (small.source.data.index, large.source.data.index)]
+    if not all(np.array_equal(a, b) for a, b in same):
+        raise PyontramError(
+            f"The fits {names} differ in their rows ({len(inner):,} and {len(outer):,}), outcome or weights. "
+            "Fit both to the same complete rows."
+        )
+    families = small.fitted.family, large.fitted.family
+    alike = families[0].link_name == families[1].link_name and _same_basis(small, large)
+    alike &= not inner.scale.width or families[0].scale_shift == families[1].scale_shift
+    if not alike or not _spanned(inner, outer, families[0].sign * families[1].sign):
+        raise PyontramError(
+            f"The fits {names} are not nested, so the test does not apply. Compare their aic."
+        )
+
+
+def _same_basis(small: Refits, large: Refits) -> bool:
+    a, b = small.fitted.basis, large.fitted.basis
+    if not isinstance(a, Smooth) or not isinstance(b, Smooth):
+        return a == b
+    if a.order == 1:  # a straight line lies in every Bernstein basis on the same scale
+        return b.inner is None and a.log == b.log and b.fixed_slope in (None, a.fixed_slope)
+    return all(getattr(a, name) == getattr(b, name) for name in ("lower", "upper", "log")) and (
+        a.order <= b.order and (not b.extrapolate or (a.extrapolate and a.order == b.order))
+    )
+
+
+def _spanned(inner: Rows, outer: Rows, sign: int) -> bool:
+    sample = np.unique(np.linspace(0, len(inner) - 1, 5_000).astype(int))
+    inner, outer = inner.take(sample), outer.take(sample)
+    offsets = [np.zeros(len(sample)) if rows.offset is None else rows.offset for rows in (inner, outer)]
+    pairs = [
+        (inner.strata.toarray(), outer.strata),
+        (
+            np.column_stack([inner.shift.toarray(), offsets[0] - sign * offsets[1]]),
+            outer.strata.beside(outer.shift),
+        ),
+        (inner.scale.toarray(), outer.scale),
+    ]
+    for columns, design in pairs:
+        columns, span = (part - part.mean(axis=0) for part in (columns, design.toarray()))
+        span /= np.maximum(np.linalg.norm(span, axis=0), 1e-300)
+        left = columns - span @ np.linalg.lstsq(span, columns, rcond=1e-12)[0]
+        if (np.linalg.norm(left, axis=0) > 1e-6 * np.linalg.norm(columns, axis=0) + 1e-300).any():
+            return False
+    return True
+
+
+def drop1(refits: Refits) -> pd.DataFrame:
+    """Test each term that no interaction contains, by refitting without it."""
+    refits.require_likelihood("A likelihood-ratio test")
+    fitted, parsed = refits.fitted, refits.fitted.encoder.parsed
+    estimate, shifts, rows = fitted.estimate, len(fitted.estimate.beta), {}
+    outermost = {
+        prefix + parsed.term_label(term)
+        for prefix, terms in (("", parsed.shift), ("scl_", parsed.scale))
+        for term in terms
+        if not any(set(term) < set(other) for other in terms)
+    }
+    for label, positions in term_columns(fitted).items():
+        if label in outermost:
+            keep = np.setdiff1d(np.arange(len(estimate.coefficients)), positions)
+            smaller = methodcaller("select", shift=keep[keep < shifts], scale=keep[keep >= shifts] - shifts)
+            loglik = attained(refits.solve(refits.rows.transform(smaller))[1])
+            aic = 2 * (estimate.df - len(positions) - loglik)
+            rows[label] = {"loglik": loglik, "aic": aic} | ratio_test(
+                estimate.loglik - loglik, len(positions)
+            )
+    return pd.DataFrame(list(rows.values()), list(rows), ["loglik", "aic", "chi2", "df", "p"])

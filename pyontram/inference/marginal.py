@@ -1,0 +1,140 @@
+"""Average marginal effects and marginal means, with standard errors by the delta method."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram.errors import PyontramError, listing, nearest
+from pyontram.fitted import Fitted
+from pyontram.formula.table import as_frame
+from pyontram.inference.delta import quantity, spread
+from pyontram.inference.wald import normal_table
+from pyontram.prediction import NewRows
+
+MAX_GRID = 100_000
+
+
+class Population:
+    """The complete rows of the predictors, and their weights."""
+
+    def __init__(self, fitted: Fitted, data: Any, weights: Any) -> None:
+        if any(column.kind == "objects" for column in fitted.encoder.schema.values()):
+            raise PyontramError(
+                "Images and texts have no typical value or unit. Use predict() on rows of your choice."
+            )
+        self.fitted, frame = fitted, as_frame(data)
+        table = fitted.encoder.table(frame, weights=weights)
+        if not len(table):
+            raise PyontramError("No row has all predictors. Give data with complete rows.")
+        self.frame = pd.DataFrame(table.columns, index=range(len(table)))
+        self.weights = np.ones(len(table)) if table.weights is None else table.weights
+
+    def levels(self, name: str) -> list[Any] | None:
+        """Return the values of a variable that acts as a factor; otherwise ``None``."""
+        encoder = self.fitted.encoder
+        if name not in encoder.schema:
+            raise PyontramError(
+                f"{name!r} is not a predictor.{nearest(name, encoder.schema)} They are {listing(encoder.schema)}."
+            )
+        if encoder.schema[name].levels:
+            return encoder.schema[name].levels
+        codings = (
+            c
+            for design in (encoder.strata, encoder.shift, encoder.scale)
+            for b in design.blocks
+            for c in b.codings
+        )
+        if any(coding.levels and encoder.parsed.columns([coding.expression]) == [name] for coding in codings):
+            return np.unique(self.frame[name]).tolist()
+        return [0.0, 1.0] if set(np.unique(self.frame[name])) == {0, 1} else None
+
+    def typical(self) -> dict[str, Any]:
+        """Return each factor's commonest level and each number's mean."""
+        return {
+            name: np.average(column, weights=self.weights)
+            if self.levels(name) is None
+            else pd.Series(self.weights).groupby(column, observed=True).sum().idxmax()
+            for name, column in self.frame.items()
+        }
+
+    def grid(self, name: str, points: int = 100) -> pd.DataFrame:
+        """Return rows in which one predictor runs over its range and the others are typical."""
+        values = self.levels(name) or np.linspace(self.frame[name].min(), self.frame[name].max(), points)
+        return pd.DataFrame(self.typical() | {name: values})
+
+    def averaged(
+        self, cases: list[list[tuple[pd.DataFrame, np.ndarray]]], kind: str | None, at: Any
+    ) -> tuple:
+        """Return, for each case, the weighted sum of the predictions for its frames, with its standard error."""
+        function, labels = quantity(self.fitted, kind or ("proba" if self.fitted.ordinal else "mean"), at)
+        values, errors = [], []
+        for case in cases:
+            parts = [(NewRows.of(self.fitted, frame), weights) for frame, weights in case]
+
+            def total(move: np.ndarray | None, parts: list = parts) -> np.ndarray:
+                return np.sum(
+                    [weights @ function(rows.distribution(move)) for rows, weights in parts], axis=0
+                )
+
+            values.append(total(None))
+            errors.append(np.linalg.norm(spread(self.fitted, total), axis=1))
+        return np.concatenate(values), np.concatenate(errors), labels
+
+
+def effects(
+    people: Population, variables: Sequence[str] | None, kind: str | None, at: Any, alpha: float
+) -> pd.DataFrame:
+    frame, share, cases = people.frame, people.weights / people.weights.sum(), {}
+    for name in [variables] if isinstance(variables, str) else variables or list(frame):
+        if (levels := people.levels(name)) is not None:
+            for level in levels[1:]:
+                pair = [(frame.assign(**{name: level}), share), (frame.assign(**{name: levels[0]}), -share)]
+                cases[name, f"{_label(level)} vs {_label(levels[0])}"] = pair
+            continue
+        # Steps stay within the observed range, outside which a spline or a logarithm may not exist.
+        x, step = frame[name], 1e-4 * (frame[name].std() or 1.0)
+        above, below = np.minimum(x + step, x.max()), np.maximum(x - step, x.min())
+        if x.min() == x.max():
+            above, below = x + 1e-4, x - 1e-4
+        slope = share / (above - below).to_numpy()
+        cases[name, "per unit"] = [
+            (frame.assign(**{name: above}), slope),
+            (frame.assign(**{name: below}), -slope),
+        ]
+    if not cases:
+        raise PyontramError("The model has no predictors, so no marginal effects.")
+    values, errors, labels = people.averaged(list(cases.values()), kind, at)
+    index = pd.MultiIndex.from_tuples(
+        [(*key, label) for key in cases for label in labels], names=["variable", "change", "at"]
+    )
+    return normal_table(values, errors, index, alpha)
+
+
+def means(
+    people: Population, by: str | Sequence[str], kind: str | None, at: Any, alpha: float
+) -> pd.DataFrame:
+    names = [by] if isinstance(by, str) else list(by)
+    if numeric := [name for name in names if people.levels(name) is None]:
+        raise PyontramError(
+            f"{listing(numeric)} is not a factor. Use predict_interval() at the values that you want."
+        )
+    axes = {name: people.levels(name) or [mean] for name, mean in people.typical().items()}
+    if math.prod(map(len, axes.values())) > MAX_GRID:
+        raise PyontramError(f"The factors have over {MAX_GRID:,} combinations. Use marginal_effects().")
+    grid = pd.DataFrame(itertools.product(*axes.values()), columns=list(axes))
+    groups = {key: part for key, part in grid.groupby(names, sort=False)}
+    values, errors, labels = people.averaged(
+        [[(part, np.full(len(part), 1 / len(part)))] for part in groups.values()], kind, at
+    )
+    index = pd.MultiIndex.from_tuples(
+        [(*key, label) for key in groups for label in labels], names=[*names, "at"]
+    )
+    return normal_table(values, errors, index, alpha).drop(columns=["z", "p"])
+
+
+def _label(level: Any) -> str:
+    return f"{level:g}" if isinstance(level, float) else str(level)

@@ -1,0 +1,109 @@
+"""Profile and score intervals, each limit found by solving its equation."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
+
+from pyontram.classical.information import Banded
+from pyontram.classical.newton import Maximum
+from pyontram.classical.objective import Evaluation
+from pyontram.classical.problem import Problem
+from pyontram.errors import check_alpha, check_choice
+from pyontram.inference.refits import Refits
+from pyontram.inference.wald import standard_errors
+
+
+class Restriction:
+    """Fits with one coefficient held at a value, in coordinates of which that coefficient is one."""
+
+    def __init__(self, problem: Problem, best: Maximum, coefficient: int) -> None:
+        self.problem, self.best, self.baseline = problem, best, problem.objective.sizes[0]
+        size = len(best.point) - self.baseline
+        row = problem.natural_coefficients(np.eye(size))[coefficient]
+        pivot = int(np.flatnonzero(row)[0])
+        forward = np.eye(size)
+        forward[pivot] = row
+        self.back, self.at = np.linalg.inv(forward), self.baseline + pivot
+        self.free = problem.free & (np.arange(len(best.point)) != self.at)
+        self.visited = [np.append(best.point[: self.baseline], forward @ best.point[self.baseline :])]
+        self.estimate = float(self.visited[0][self.at])
+
+    def _function(self, point: np.ndarray) -> Evaluation:
+        k, back = self.baseline, self.back
+        found = self.problem.objective.total(self.problem.chunks, np.append(point[:k], back @ point[k:]))
+        information = found.information
+        if isinstance(information, Banded):
+            information = replace(
+                information, border=information.border @ back, corner=back.T @ information.corner @ back
+            )
+        else:
+            information[:, k:] = information[:, k:] @ back
+            information[k:] = back.T @ information[k:]
+        return Evaluation(found.value, np.append(found.gradient[:k], found.gradient[k:] @ back), information)
+
+    def fit(self, value: float) -> Maximum:
+        start = min(self.visited, key=lambda point: abs(point[self.at] - value)).copy()
+        start[self.at] = value
+        found = self.problem.climb(start, function=self._function, free=self.free)
+        if found.converged and found.drift is None:
+            self.visited.append(found.point)
+        return found
+
+    def profile(self, value: float) -> float:
+        """Return the signed root of the likelihood-ratio statistic."""
+        drop = self.best.evaluation.value - self.fit(value).evaluation.value
+        return float(np.sign(self.estimate - value) * np.sqrt(2 * np.maximum(drop, 0)))
+
+    def score(self, value: float) -> float:
+        found = self.fit(value)
+        found = replace(found, evaluation=self._function(found.point))
+        inverse = self.problem.inverse(found)[0]
+        variance = inverse[self.at - inverse.shape[1] + len(inverse), self.at]
+        return float(found.evaluation.gradient[self.at] * np.sqrt(abs(variance)))
+
+
+def _limit(statistic: Callable[[float], float], start: float, step: float, target: float) -> float:
+    """Walk from ``start`` in doubling steps until the statistic passes the target, then solve."""
+    inside = start
+    for doubling in range(25):
+        outside = start + step * 2**doubling
+        value = statistic(outside)
+        if np.isnan(value):
+            return np.nan
+        if value / target > 1:
+            return float(brentq(lambda b: statistic(b) - target, inside, outside, xtol=1e-10 * abs(step)))
+        inside = outside
+    return float(np.sign(step) * np.inf)
+
+
+def intervals(refits: Refits, method: str, alpha: float) -> pd.DataFrame:
+    check_alpha(alpha)
+    refits.require_likelihood(f"A {method} interval")
+    (problem, best), estimate = refits.solve(), refits.fitted.estimate
+    reach, rows = -ndtri(alpha / 2), []
+    for j, error in enumerate(standard_errors(estimate.covariance)):
+        restriction = Restriction(problem, best, j)
+        statistic, centre = getattr(restriction, method), restriction.estimate
+        if estimate.separated[j] and method == "profile":
+            # The estimate is infinite, but the limit on its other side exists.
+            side = np.sign(centre)
+            finite = _limit(statistic, centre, -centre / 8, side * reach)
+            rows.append([finite, np.inf] if side > 0 else [-np.inf, finite])
+        elif np.isnan(error):
+            rows.append([np.nan, np.nan])
+        else:
+            rows.append([_limit(statistic, centre, side * reach * error, -side * reach) for side in (-1, 1)])
+    return pd.DataFrame(rows, refits.fitted.encoder.names, ["lower", "upper"])
+
+
+def score_test(refits: Refits, alternative: str) -> pd.DataFrame:
+    check_choice("alternative", alternative, ("two-sided", "less", "greater"))
+    refits.require_likelihood("A score test")
+    (problem, best), names = refits.solve(), refits.fitted.encoder.names
+    z = np.array([Restriction(problem, best, j).score(0.0) for j in range(len(names))])
+    p = {"two-sided": 2 * ndtr(-np.abs(z)), "less": ndtr(z), "greater": ndtr(-z)}[alternative]
+    return pd.DataFrame({"z": z, "p": p}, names)

@@ -1,0 +1,98 @@
+"""A fit together with its training rows, for the methods that fit again."""
+
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyontram.classical.newton import Maximum
+from pyontram.classical.problem import Problem
+from pyontram.errors import PyontramError
+from pyontram.family import Family
+from pyontram.fitted import Fitted
+from pyontram.formula.training import Source
+from pyontram.partitions import Partitions
+from pyontram.rows import Rows
+
+if TYPE_CHECKING:
+    from pyontram.model import Model
+
+
+@dataclass(frozen=True)
+class Refits:
+    """``options`` are the arguments that ``fit`` was given."""
+
+    fitted: Fitted
+    model: "Model"
+    options: dict[str, Any]
+
+    @property
+    def rows(self) -> Partitions[Rows]:
+        """The training rows, without the columns that the fit dropped."""
+        kept = {part: getattr(self.fitted.encoder, part).kept for part in ("strata", "shift", "scale")}
+        return self.model.rows.transform(methodcaller("select", **kept))
+
+    @property
+    def corners(self) -> np.ndarray | None:
+        return None if self.model.corners is None else self.model.corners[:, self.fitted.encoder.strata.kept]
+
+    @property
+    def block(self) -> Rows:
+        """All training rows at once."""
+        self._require_memory()
+        return self.rows.parts[0]
+
+    @property
+    def source(self) -> Source:
+        """The data, with only the rows that the fit used."""
+        self._require_memory()
+        kept = self.model.tables.parts[0].kept
+        return self.model.source if kept is None else self.model.source.take(kept)
+
+    def _require_memory(self) -> None:
+        if self.model.rows.lazy:
+            raise PyontramError(
+                "This needs the rows in memory, but the fit is to a Dask frame. Refit on a pandas sample."
+            )
+
+    def solve(
+        self,
+        rows: Partitions[Rows] | None = None,
+        family: Family | None = None,
+        corners: np.ndarray | None = None,
+    ) -> tuple[Problem, Maximum]:
+        """Maximise the likelihood of the same model, or with other rows, another link or other strata."""
+        corners = self.corners if corners is None else corners
+        problem = Problem(family or self.fitted.family, self.fitted.basis, rows or self.rows, corners)
+        return problem, problem.solve()[0]
+
+    def require_likelihood(self, what: str) -> None:
+        """Refuse a method that takes the likelihood at face value where it cannot be."""
+        self.fitted.require_classical(
+            what, "Use wald_terms() and conf_int() for linear terms, and added_value() for any."
+        )
+        if self.fitted.estimate.robust:
+            raise PyontramError(
+                f"{what} assumes independent rows and a correct model, unlike this fit's robust covariance. Use "
+                "wald_terms() and conf_int(), or refit without cluster=."
+            )
+
+    def robust(self) -> Fitted:
+        """Return the fit with the sandwich covariance."""
+        self.fitted.require_classical(
+            "A sandwich covariance", "Its standard errors are its own; refit with cluster= if need be."
+        )
+        problem, found = self.solve()
+        covariance = problem.covariance(found, robust=True)
+        changes: dict[str, Any] = {
+            "covariance": covariance.coefficients,
+            "joint": covariance.joint,
+            "clusters": covariance.clusters,
+        }
+        return replace(self.fitted, estimate=replace(self.fitted.estimate, robust=True, **changes))
+
+
+def attained(found: Maximum) -> float:
+    """Return the maximised log-likelihood, or NaN if the climb failed."""
+    return found.evaluation.value if found.converged else np.nan

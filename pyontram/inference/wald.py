@@ -1,0 +1,195 @@
+"""Standard errors, Wald tests and intervals, and the ratios that follow from the coefficients."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, ndtr, ndtri
+
+from pyontram.bases.smooth import Smooth
+from pyontram.errors import PyontramError, check_alpha, listing, nearest
+from pyontram.fitted import Fitted
+
+
+def normal_table(estimate: Any, error: Any, index: Any, alpha: float) -> pd.DataFrame:
+    """Return estimates with their standard errors, z, two-sided p and interval."""
+    check_alpha(alpha)
+    estimate, error = np.asarray(estimate, dtype=float), np.asarray(error, dtype=float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = estimate / error
+    reach = -ndtri(alpha / 2) * error
+    columns = {"estimate": estimate, "se": error, "z": z, "p": 2 * ndtr(-np.abs(z))}
+    return pd.DataFrame(columns | {"lower": estimate - reach, "upper": estimate + reach}, index=index)
+
+
+def standard_errors(covariance: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.abs(np.diag(covariance)))
+
+
+def coefficients(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
+    estimate = fitted.estimate
+    return normal_table(
+        estimate.coefficients, standard_errors(estimate.covariance), fitted.encoder.names, alpha
+    )
+
+
+def baseline(fitted: Fitted) -> pd.DataFrame:
+    """Return the parameters of h as users see them, with standard errors where they are known."""
+    basis, estimate = fitted.basis, fitted.estimate
+    if fitted.ordinal is not None:
+        levels = [fitted.ordinal.levels[at] for at in fitted.ordinal.observed]
+        names = [f"{below}|{above}" for below, above in zip(levels, levels[1:])]
+    elif isinstance(basis, Smooth) and basis.linear:
+        names = ["Intercept", f"log({fitted.outcome_name})" if basis.log else fitted.outcome_name]
+    else:
+        names = [f"theta{j}" for j in range(basis.size)]
+    names += [f"{name}:{stratum}" for stratum in fitted.encoder.strata.names for name in names]
+    errors = np.full(len(names), np.nan)
+    if estimate.joint is not None:
+        convert = np.kron(np.eye(len(estimate.theta)), basis.reported(np.eye(basis.size)))
+        errors = standard_errors(convert @ estimate.joint[: len(names), : len(names)] @ convert.T)
+    return pd.DataFrame({"estimate": basis.reported(estimate.theta.T).T.ravel(), "se": errors}, index=names)
+
+
+def has_ratio(fitted: Fitted) -> np.ndarray:
+    """Return which coefficients are the logarithm of one ratio; a scale term makes others vary with y or z."""
+    encoder, parsed = fitted.encoder, fitted.encoder.parsed
+    scaled = set(
+        parsed.columns(coding.expression for block in encoder.scale.owners for coding in block.codings)
+    )
+    plain = [
+        not (
+            scaled
+            and (
+                fitted.family.scale_shift
+                or scaled.intersection(parsed.columns(c.expression for c in block.codings))
+            )
+        )
+        for block in encoder.shift.owners
+    ]
+    return np.array(plain + [False] * len(encoder.scale.kept), dtype=bool) & ~fitted.estimate.separated
+
+
+def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
+    """Return the model's own ratio with the interval whose logarithmic ``limits`` are given."""
+    effect = fitted.effect
+    if fitted.family.baseline:
+        raise PyontramError(
+            f"{fitted.family.name} is a classifier and has no coefficients. Use Polr for odds ratios."
+        )
+    if effect.name is None or name not in (None, effect.name):
+        remedy = (
+            "Read params and conf_int()"
+            if effect.name is None
+            else f"Its measure is the {effect.name}: use ratios()"
+        )
+        raise PyontramError(
+            f"With the {fitted.family.link_name} link exp(coef) is no {name or 'ratio'}. {effect.meaning} {remedy}."
+        )
+    if fitted.family.scale_shift and fitted.encoder.scale.kept:
+        raise PyontramError(
+            f"Under scale_shift the {effect.name} varies with the scale terms. Use predict() or marginal_effects()."
+        )
+    logs = effect.power * np.column_stack(
+        [fitted.estimate.coefficients, limits.to_numpy()[:, :: effect.power]]
+    )
+    with np.errstate(over="ignore"):
+        values = np.where(has_ratio(fitted)[:, None], np.exp(logs), np.nan)
+    table = pd.DataFrame(
+        values, limits.index, [effect.name.replace(" ", "_").replace("-", "_"), "lower", "upper"]
+    )
+    return table.assign(odds_of=fitted.family.odds_of) if effect.name == "odds ratio" else table
+
+
+def why_no_location_scale(fitted: Fitted) -> str | None:
+    if not (isinstance(fitted.basis, Smooth) and fitted.basis.linear):
+        return "it exists for Lm and Survreg only"
+    if fitted.encoder.strata.kept or fitted.encoder.scale.kept:
+        return "strata and scale terms give each row its own sigma"
+    return None if fitted.estimate.joint is not None else "beside a network, sigma has no standard error"
+
+
+def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
+    """Return the parameters of R's ``lm`` and ``survreg``: intercept, slopes and log σ."""
+    if reason := why_no_location_scale(fitted):
+        raise PyontramError(
+            f"There is no table on the scale of lm and survreg: {reason}. Use params and baseline."
+        )
+    estimate, size = fitted.estimate, 2 + len(fitted.estimate.beta)
+    convert = np.eye(size)
+    convert[:2, :2] = fitted.basis.reported(np.eye(2))
+    intercept, slope = fitted.basis.reported(estimate.theta[0])
+    values = np.concatenate([[-intercept / slope], estimate.beta / slope, [-np.log(slope)]])
+    jacobian = np.zeros((size, size))
+    jacobian[0, 0], jacobian[1:-1, 2:] = -1 / slope, np.eye(size - 2) / slope
+    jacobian[:, 1] = -np.append(values[:-1], 1) / slope
+    errors = standard_errors(jacobian @ convert @ estimate.joint @ convert.T @ jacobian.T)
+    errors[1:-1][np.isnan(np.diag(estimate.covariance))] = np.nan
+    table = normal_table(values, errors, ["(Intercept)", *fitted.encoder.names, "log(sigma)"], alpha)
+    return table.iloc[:-1] if fitted.basis.fixed.any() else table
+
+
+def time_ratios(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
+    if not (isinstance(fitted.basis, Smooth) and fitted.basis.linear and fitted.basis.log):
+        raise PyontramError("A time ratio needs h linear in log time. Fit Survreg, or use ratios().")
+    table = location_scale(fitted, alpha).iloc[1 : 1 + len(fitted.estimate.beta)]
+    with np.errstate(over="ignore"):
+        return np.exp(table[["estimate", "lower", "upper"]]).rename(columns={"estimate": "time_ratio"})
+
+
+def term_columns(fitted: Fitted) -> dict[str, list[int]]:
+    """Return the positions of each term's coefficients."""
+    labels = [block.term for block in fitted.encoder.shift.owners]
+    labels += [f"scl_{block.term}" for block in fitted.encoder.scale.owners]
+    terms: dict[str, list[int]] = {}
+    for position, label in enumerate(labels):
+        terms.setdefault(label, []).append(position)
+    return terms
+
+
+def chi_square(values: np.ndarray, covariance: np.ndarray) -> tuple[float, int, float]:
+    """Return the Wald statistic for "all are zero", its degrees of freedom and its p-value."""
+    errors = standard_errors(covariance)
+    if not (errors > 0).all():
+        return np.nan, len(values), np.nan
+    solution, _, rank, _ = np.linalg.lstsq(
+        covariance / np.outer(errors, errors), values / errors, rcond=1e-13
+    )
+    # With fewer clusters than coefficients the covariance is singular, and there is no test.
+    statistic = float(values / errors @ solution) if rank == len(values) else np.nan
+    return statistic, len(values), float(chdtrc(len(values), statistic))
+
+
+def require_errors(fitted: Fitted) -> None:
+    if fitted.ensemble is not None and not fitted.ensemble.inference:
+        raise PyontramError(
+            "This fit has no standard errors. Use Polr or another regression model, with inference=True."
+        )
+
+
+def by_term(fitted: Fitted) -> pd.DataFrame:
+    require_errors(fitted)
+    values, covariance, terms = fitted.estimate.coefficients, fitted.estimate.covariance, term_columns(fitted)
+    rows = [chi_square(values[at], covariance[np.ix_(at, at)]) for at in terms.values()]
+    return pd.DataFrame(rows, list(terms), ["chi2", "df", "p"])
+
+
+def combine(fitted: Fitted, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return linear combinations of the coefficients and their standard errors."""
+    covariance = fitted.estimate.covariance
+    errors = np.sqrt(np.abs(((weights @ np.nan_to_num(covariance)) * weights).sum(axis=1)))
+    unknown = (weights[:, np.isnan(np.diag(covariance))] != 0).any(axis=1)
+    return weights @ fitted.estimate.coefficients, np.where(unknown, np.nan, errors)
+
+
+def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.DataFrame:
+    require_errors(fitted)
+    names = fitted.encoder.names
+    if not isinstance(weights, Mapping) or not weights:
+        raise PyontramError('A contrast is a dict of weights by coefficient, as {"g[T.b]": 1, "g[T.c]": -1}.')
+    named = weights if all(isinstance(row, Mapping) for row in weights.values()) else {"contrast": weights}
+    if unknown := [name for row in named.values() for name in row if name not in names]:
+        raise PyontramError(f"There is no coefficient {listing(unknown)}.{nearest(str(unknown[0]), names)}")
+    matrix = np.array([[row.get(name, 0) for name in names] for row in named.values()], dtype=float)
+    return normal_table(*combine(fitted, matrix), list(named), alpha)

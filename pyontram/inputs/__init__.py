@@ -1,0 +1,1 @@
+"""Inputs of networks: each kind learns an encoding, then yields batches."""

@@ -1,0 +1,17 @@
+"""Sizes past which input is refused at once. docs/performance.md states them."""
+
+FORMULA_LENGTH = 100_000
+TERMS = 5_000
+PARAMETERS = 5_000
+"""Coefficients, and thresholds under strata or beside a network: their Hessian is dense."""
+DESIGN_BYTES = 16 * 2**30
+"""The dense columns of one frame or partition, with the solver's copy of them."""
+TRANSFORM_ARGUMENT = 1_000
+"""``df``, ``degree`` and the like."""
+BERNSTEIN_ORDER = 100
+INNER_DEGREE = 50_000
+STRATA_CORNERS = 2_000
+COLUMNS_BESIDE_NETWORK = 300
+PREDICTION_CELLS = 500_000_000
+ARCHIVE_BYTES = 8 * 2**30
+ARCHIVE_JSON_BYTES = 256 * 2**20

@@ -1,0 +1,1 @@
+"""Network terms: their architectures, their training and the estimates beside them."""

@@ -1,0 +1,88 @@
+"""The predictor's last step: with β fixed, refit h and the networks' weight on held-out outputs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyontram.classical.problem import Problem
+from pyontram.distribution import Basis
+from pyontram.family import Family
+from pyontram.matrix import Matrix
+from pyontram.neural.ensemble import Calibration, Learnt
+from pyontram.partitions import Partitions
+from pyontram.rows import Rows
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The members' outputs for the training rows. Member k held out fold k.
+
+    ``mean`` and ``deviation`` standardise the linear columns (strata, then shift), and ``beta`` holds each
+    member's coefficients on that scale.
+    """
+
+    family: Family
+    basis: Basis
+    rows: Rows
+    corners: np.ndarray | None
+    learnt: Learnt
+    folds: np.ndarray
+    beta: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @property
+    def held(self) -> np.ndarray:
+        """The rows that some member held out."""
+        return np.flatnonzero(self.folds < len(self.beta))
+
+    @property
+    def mean_curve(self) -> np.ndarray:
+        return (
+            np.zeros(self.basis.size) if self.learnt.curves is None else self.learnt.curves.mean(axis=(0, 1))
+        )
+
+    def out_of_fold(self, values: np.ndarray) -> np.ndarray:
+        """Pick each row's value from the member that held it out; from the first, if none did."""
+        return values[np.where(self.folds < len(values), self.folds, 0), np.arange(len(self.folds))]
+
+    def problem(self, rows: Rows) -> Problem:
+        return Problem(self.family, self.basis, Partitions([rows]), self.corners, free_constant=True)
+
+
+def calibrate(trained: Trained, beta: np.ndarray) -> tuple[Calibration, np.ndarray, np.ndarray, float]:
+    """Return the networks' weights, θ, γ and the mean held-out log-likelihood."""
+    learnt, rows, heads = trained.learnt, trained.rows, trained.learnt.means.shape[3]
+    # An effect is the shift at x = m(B), so m(B)·β comes off it.
+    strata = rows.strata.width
+    slopes = -np.append(trained.beta[:, :strata].mean(axis=0), beta * trained.deviation[strata:])[:heads]
+    parts = np.stack([learnt.effects, learnt.means @ slopes], axis=3)
+    centres = parts.mean(axis=1)
+    columns = trained.out_of_fold((parts - centres[:, None]).sum(axis=2))
+    curves = None if learnt.curves is None else trained.out_of_fold(learnt.curves)
+    base = replace(rows, curves=curves, cluster=None).shifted(rows.shift.times(beta))
+    used = _with_every_level(trained)
+    candidates = np.array([True, heads > 0])
+    while True:
+        problem = trained.problem(replace(base, shift=Matrix.of(columns[:, candidates])).take(used))
+        found = problem.solve()[0]
+        theta, curve, shift, gamma, constant = problem.split(found.point)
+        weights = np.zeros(2)
+        weights[np.flatnonzero(candidates)[problem.kept["shift"]]] = shift
+        # A network that learnt nothing comes out with a weight below zero, by the folds' negative correlation.
+        if weights.min() >= 0:
+            break
+        candidates[weights.argmin()] = False
+    centre = centres @ weights - constant / centres.shape[1]
+    score = found.evaluation.value / problem.census.weight
+    calibration = Calibration(float(weights[0]), weights[1] * slopes, centre, curve, trained.mean_curve)
+    return calibration, theta + curve * trained.mean_curve, gamma, score
+
+
+def _with_every_level(trained: Trained) -> np.ndarray:
+    """Return the held-out rows, and those of any level or stratum that they lack."""
+    held, rows = trained.held, trained.rows
+    groups = [rows.response.upper] if rows.response.ordinal else []
+    groups += [column != 0 for part in (rows.strata, rows.scale) for column in part.dense.values()]
+    lacking = [np.flatnonzero(~np.isin(group, group[held])) for group in groups]
+    return np.unique(np.concatenate([held, *lacking]))

@@ -1,0 +1,170 @@
+"""A fit with networks, from start to end: encode, train, estimate β, calibrate."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import torch
+import torch.distributed
+
+from pyontram import limits
+from pyontram.classical.problem import Problem
+from pyontram.errors import PyontramError
+from pyontram.estimate import Estimate
+from pyontram.formula.encoder import Encoder
+from pyontram.formula.table import Table
+from pyontram.inputs.branches import plan
+from pyontram.neural import checkpoint
+from pyontram.neural.calibration import Trained, calibrate
+from pyontram.neural.ensemble import Calibration, Ensemble, Learnt
+from pyontram.neural.loss import Loss
+from pyontram.neural.members import Layout, Members
+from pyontram.neural.refit import refit
+from pyontram.neural.schedule import FOLDS, Schedule, Settings, assign_folds
+from pyontram.neural.terms import Architecture
+from pyontram.neural.training import Trainer, gather, seed_torch
+from pyontram.rows import Rows
+
+
+def fit_networks(
+    linear: Problem,
+    encoder: Encoder,
+    table: Table,
+    corners: np.ndarray | None,
+    nets: Mapping[str, Any],
+    settings: Settings,
+) -> tuple[Estimate, Ensemble]:
+    """Fit the networks of a model whose other terms make the problem ``linear``."""
+    family, basis, device = linear.family, linear.basis, settings.device
+    rows = encoder.rows(table)
+    columns, softmax = rows.strata.width + rows.shift.width, family.baseline
+    if columns > limits.COLUMNS_BESIDE_NETWORK or basis.size > limits.COLUMNS_BESIDE_NETWORK:
+        raise PyontramError(
+            f"Beside a network, linear columns ({columns:,} here) and thresholds ({basis.size:,}) are each limited "
+            f"to {limits.COLUMNS_BESIDE_NETWORK}. Move a large factor into cs(), or use Colr for a fine outcome."
+        )
+    if basis.fixed.any() and any(network.intercept for network in encoder.parsed.networks):
+        raise PyontramError("With the scale fixed, h has only a location left for ci() to give. Use cs().")
+    saved = checkpoint.read(settings.checkpoint)
+    seed = _agree_on_seed(settings, saved)
+    folds = assign_folds(rows, max(settings.ensemble, FOLDS), np.random.default_rng(seed))
+    inference = settings.inference and not softmax
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
+        seed_torch(seed, 0, device)
+        terms, stores = plan(encoder, table, nets, device, settings.progress)
+        architecture = Architecture(
+            terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows)
+        )
+        start = linear.null()[0][: basis.size]
+        layout = Layout(start, columns, rows.strata.width, rows.scale.width, softmax)
+        members = Members(architecture, layout, basis, nets).to(device)
+        loss = Loss(family, basis, rows, device, kappa=family.name == "QWK")
+        schedule = Schedule.choose(terms, int((folds != 0).sum()), settings.epochs)
+        fingerprint = (
+            ""
+            if settings.checkpoint is None
+            else _fingerprint(rows, stores, members, (family, schedule, seed))
+        )
+        if saved is not None and saved["fingerprint"] != fingerprint:
+            raise PyontramError(
+                f"The checkpoint {os.fspath(settings.checkpoint or '')!r} is from other data, settings or another "
+                "model. Delete it, or give another path."
+            )
+        members, history = Trainer(members, loss, stores, folds, schedule, settings).run(
+            seed, fingerprint, saved
+        )
+        learnt = Learnt.of(members, stores, len(rows), device)
+    member_beta = members.linear.beta[:, 0].double().cpu().numpy()
+    trained = Trained(
+        family, basis, rows, corners, learnt, folds, member_beta, loss.columns.mean, loss.columns.deviation
+    )
+    size = rows.shift.width + rows.scale.width
+    covariance, separated, explained = (
+        np.full((size, size), np.nan),
+        np.zeros(size, bool),
+        np.full(size, np.nan),
+    )
+    beta = (member_beta.mean(axis=0) / loss.columns.deviation)[rows.strata.width :]
+    if inference and size:
+        coefficients, covariance, separated, explained[: rows.shift.width] = refit(trained)
+        beta = coefficients[: rows.shift.width]
+    if softmax:
+        calibration = Calibration(0.0, np.zeros(0), np.zeros((settings.ensemble, 1)), 1.0, trained.mean_curve)
+        theta, gamma = trained.mean_curve[None], np.zeros(0)
+        single = Estimate(0 * theta, beta, gamma, covariance, separated)
+        held = replace(rows, curves=trained.out_of_fold(cast(np.ndarray, learnt.curves))).take(trained.held)
+        score = _log_likelihood(trained, single, held) / held.frequencies.sum()
+    else:
+        calibration, theta, gamma, score = calibrate(trained, beta)
+    weights = {name: values.cpu().numpy() for name, values in members.state_dict().items()}
+    own = {term.key: nets[term.key] for term in terms if term.key is not None}
+    ensemble = Ensemble(
+        _without_spare_weights(architecture),
+        layout,
+        basis,
+        weights,
+        calibration,
+        history,
+        seed,
+        score,
+        explained,
+        inference,
+        own,
+    )
+    clusters = None if rows.cluster is None else len(set(rows.cluster.tolist()))
+    estimate = Estimate(
+        theta, beta, gamma, covariance, separated, robust=clusters is not None, clusters=clusters
+    )
+    predicted = replace(rows, curves=calibration.curves(learnt)).shifted(
+        calibration.shifts(learnt).mean(axis=0).sum(axis=1)
+    )
+    return replace(estimate, loglik=_log_likelihood(trained, estimate, predicted)), ensemble
+
+
+def _log_likelihood(trained: Trained, estimate: Estimate, rows: Rows) -> float:
+    distribution = estimate.distribution(trained.family, trained.basis, rows)
+    return float(distribution.log_likelihood(rows.response).numpy() @ rows.frequencies)
+
+
+def _agree_on_seed(settings: Settings, saved: dict[str, Any] | None) -> int:
+    seed = [
+        int(settings.seed) if settings.seed is not None else saved["seed"] if saved else secrets.randbits(31)
+    ]
+    if settings.distributed:
+        if not torch.distributed.is_initialized():
+            raise PyontramError(
+                "distributed=True needs torch.distributed.init_process_group() to be called first."
+            )
+        torch.distributed.broadcast_object_list(seed)
+    return seed[0]
+
+
+def _fingerprint(rows: Rows, stores: list[list[Any]], members: Members, settings: Any) -> str:
+    digest = hashlib.sha256(f"{members}{settings}".encode())
+    sample = gather(stores, torch.linspace(0, len(rows) - 1, 64).long()[None], torch.device("cpu"))
+    inputs = [(batch[0] if isinstance(batch, tuple) else batch).numpy() for term in sample for batch in term]
+    linear = rows.strata.beside(rows.shift).beside(rows.scale).toarray()
+    for values in (rows.response.lower, rows.response.upper, rows.frequencies, rows.offset, linear, *inputs):
+        digest.update(b"" if values is None else values.tobytes())
+    return digest.hexdigest()
+
+
+def _without_spare_weights(architecture: Architecture) -> Architecture:
+    """Drop a fine-tuned backbone's original weights, since the members hold their own."""
+    terms = [
+        replace(
+            term,
+            branches=[
+                replace(b, backbone=replace(b.backbone, weights={}))
+                if b.network == "tuned" and b.backbone
+                else b
+                for b in term.branches
+            ],
+        )
+        for term in architecture.terms
+    ]
+    return replace(architecture, terms=terms)

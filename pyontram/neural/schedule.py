@@ -1,0 +1,89 @@
+"""How long and in what batches the members train, and which rows each one holds out."""
+
+import math
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+import pandas as pd
+import torch
+
+from pyontram.errors import PyontramError, check_count
+from pyontram.inputs.branches import TermPlan
+from pyontram.inputs.image import Images
+from pyontram.rows import Rows
+
+FOLDS = 5
+LEAST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of ``fit`` that concern networks."""
+
+    seed: int | None
+    device: torch.device
+    ensemble: int
+    epochs: int | None
+    progress: bool
+    inference: bool
+    checkpoint: str | PathLike | None
+    distributed: bool
+
+    def __post_init__(self) -> None:
+        check_count("ensemble", self.ensemble, 1, 100)
+        if self.epochs is not None:
+            check_count("epochs", self.epochs, 1, 1_000_000)
+        if self.seed is not None:
+            check_count("seed", self.seed, 0, 2**63 - 1)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """``check_every`` epochs the held-out loss is taken; ``patience`` epochs without a gain end the run."""
+
+    epochs: int
+    batch: int
+    steps: int
+    check_every: int
+    patience: int
+
+    @classmethod
+    def choose(cls, terms: list[TermPlan], rows: int, epochs: int | None) -> "Schedule":
+        """Choose for members that train on ``rows`` rows each."""
+        branches = [branch for term in terms for branch in term.branches]
+        if any(branch.network == "tuned" for branch in branches):
+            batch, default = 16, max(3, math.ceil(2_000 / rows))
+        elif any(isinstance(b.source, Images) and b.network != "frozen" for b in branches):
+            batch, default = (64 if rows > 1_000 else 32), max(20, min(math.ceil(12_000 / rows), 100))
+        else:
+            batch = 128 if rows < 5_000 else 256 if rows < 50_000 else 1024
+            default = max(10 if rows > 50_000 else 20, math.ceil(600 / math.ceil(rows / batch)))
+        steps = math.ceil(rows / batch)
+        total = epochs or default
+        check_every = max(1, total // 25)
+        return cls(total, math.ceil(rows / steps), steps, check_every, max(total // 4, 3 * check_every))
+
+    def rate(self, step: int) -> float:
+        """Return the share of the full learning rate: up quickly, level, then down in a line."""
+        total = self.epochs * self.steps
+        return min(1.0, (step + 1) / max(total / 20, 5), 1.5 * (1 - step / total) + 0.01)
+
+
+def assign_folds(rows: Rows, folds: int, generator: np.random.Generator) -> np.ndarray:
+    """Return each row's fold: whole clusters if there are any, otherwise balanced on the outcome."""
+    units = np.arange(len(rows)) if rows.cluster is None else pd.factorize(rows.cluster)[0]
+    count = int(units.max()) + 1
+    if count < max(folds, LEAST_ROWS if rows.cluster is None else 0):
+        what = f"{max(folds, LEAST_ROWS)} complete rows" if rows.cluster is None else f"{folds} clusters"
+        raise PyontramError(
+            f"Holding rows out needs at least {what}, and there are {count}. Fit a classical model to all."
+        )
+    order = generator.permutation(count)
+    if rows.cluster is None:
+        order = order[np.argsort(rows.response.point[order], kind="stable")]
+    fold = np.empty(count, dtype=np.int64)
+    fold[order] = generator.permuted(np.tile(np.arange(folds), (-(-count // folds), 1)), axis=1).ravel()[
+        :count
+    ]
+    return fold[units]

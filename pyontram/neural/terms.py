@@ -1,0 +1,111 @@
+"""The network of one term: a module for each of its inputs and, if there are several, their fusion."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pyontram.errors import PyontramError
+from pyontram.inputs.branches import Branch, TermPlan
+from pyontram.inputs.image import Images
+from pyontram.inputs.tabular import Tabular
+from pyontram.inputs.text import Words
+from pyontram.neural import networks
+
+FUSED = 12
+"""Features that each input hands to the fusion."""
+LARGE_FROM = 4_000
+"""Rows from which the image network gets its full width."""
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Plain settings from which the networks are rebuilt.
+
+    A term has ``intercept_outputs`` outputs if it is a ``ci`` and one otherwise, then ``heads`` more.
+    """
+
+    terms: list[TermPlan]
+    members: int
+    intercept_outputs: int
+    heads: int
+    rows: int
+
+    def build(self, nets: Mapping[str, Any]) -> nn.ModuleList:
+        return nn.ModuleList(TermNetwork(term, self, nets) for term in self.terms)
+
+
+class TermNetwork(nn.Module):
+    def __init__(self, plan: TermPlan, architecture: Architecture, nets: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.plan, self.intercept = plan, plan.intercept
+        self.own = architecture.intercept_outputs if plan.intercept else 1
+        outputs = self.own + architecture.heads
+        # The words of a text add to its encoder's output; they are not an input of their own.
+        self.inputs = sum(branch.network != "words" for branch in plan.branches)
+        width = outputs if self.inputs == 1 else FUSED
+        self.branches = nn.ModuleList(
+            self._branch(branch, width, architecture, nets) for branch in plan.branches
+        )
+        self.fusion = (
+            networks.Probe(architecture.members, FUSED * self.inputs, outputs) if self.inputs > 1 else None
+        )
+        if self.fusion is not None:
+            self.fusion.dropout, self.fusion.decay = 0.0, 0.1
+
+    def forward(self, batches: list[Any]) -> Tensor:
+        parts: list[Tensor] = []
+        for branch, module, batch in zip(self.plan.branches, self.branches, batches):
+            output = module(batch.unflatten(2, branch.shape) if branch.shape and self.plan.key else batch)
+            parts.append(parts.pop() + output if branch.network == "words" else output)
+        return parts[0] if self.fusion is None else self.fusion(torch.cat(parts, dim=2))
+
+    def _branch(
+        self, branch: Branch, outputs: int, architecture: Architecture, nets: Mapping[str, Any]
+    ) -> networks.Net:
+        members, source, backbone = architecture.members, branch.source, branch.backbone
+        if self.plan.key is not None:
+            module = nets.get(self.plan.key)
+            if not isinstance(module, nn.Module):
+                raise PyontramError(
+                    f"{self.plan.label} was fitted with a network of your own. Pass one of the same "
+                    f"architecture again, as nets={{{self.plan.key!r}: module}}."
+                )
+            example, label = torch.zeros(3, *_input_shape(branch), dtype=torch.float32), self.plan.label
+            rate = 3e-3 if isinstance(source, Images) else 1e-2
+            return networks.Separate(
+                members,
+                lambda: networks.Custom(module, label, self.own, outputs - self.own, example),
+                rate,
+                0.05,
+            )
+        if isinstance(source, Tabular):
+            return networks.Mlp(members, source.width, outputs)
+        if isinstance(source, Words):
+            return networks.WordWeights(members, len(source.vocabulary), outputs)
+        if backbone is not None and branch.network == "frozen":
+            return networks.Probe(members, backbone.features, outputs)
+        if backbone is not None:
+            return networks.Separate(
+                members, lambda: networks.Tuned(backbone.module(), backbone.features, outputs), 1e-4, 0.05
+            )
+        assert isinstance(source, Images) and branch.options is not None
+        settings = (
+            source.channels,
+            max(source.height, source.width),
+            outputs,
+            branch.options,
+            architecture.rows >= LARGE_FROM,
+        )
+        return networks.Separate(members, lambda: networks.Convolutions(*settings), 4e-3, 0.2)
+
+
+def _input_shape(branch: Branch) -> tuple[int, ...]:
+    if isinstance(branch.source, Images):
+        return branch.source.channels, branch.source.height, branch.source.width
+    if isinstance(branch.source, Tabular):
+        return branch.shape or (branch.source.width,)
+    assert branch.backbone is not None
+    return (branch.backbone.features,)

@@ -1,0 +1,301 @@
+"""New data to predictive distributions, and those to one row of output per row of input."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from pyontram import limits
+from pyontram.bases.smooth import Smooth
+from pyontram.distribution import Distribution
+from pyontram.errors import PyontramError, check_choice, name_rows, warn
+from pyontram.fitted import Fitted
+from pyontram.formula.outcome import Continuous
+from pyontram.formula.table import Table, as_frame
+from pyontram.matrix import Matrix
+from pyontram.moments import mean
+from pyontram.partitions import is_dask
+
+CURVES = ("cdf", "survivor", "density", "hazard", "cumhazard", "odds", "trafo")
+TYPES = ("proba", "class", *CURVES, "quantile", "mean", "lp")
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The complete rows of new data, as terms.
+
+    ``offset`` includes the networks' shift; ``by_member`` is that shift, ``(members, rows, terms)``.
+    """
+
+    fitted: Fitted
+    index: pd.Index
+    table: Table
+    strata: Matrix
+    shift: Matrix
+    scale: Matrix
+    offset: np.ndarray | None
+    curves: np.ndarray | None = None
+    by_member: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        fitted: Fitted,
+        data: Any,
+        inputs: Mapping[str, Any] | None = None,
+        outcome: bool = False,
+        weights: Any = None,
+        cluster: str | None = None,
+    ) -> "NewRows":
+        frame, encoder, ensemble = as_frame(data), fitted.encoder, fitted.ensemble
+        table = encoder.table(frame, inputs, outcome, weights, cluster)
+        strata, shift = (
+            d.build(encoder.evaluator, table, everything=True) for d in (encoder.strata, encoder.shift)
+        )
+        _check_estimable(fitted, strata.beside(shift), table)
+        strata, shift = strata.select(encoder.strata.kept), shift.select(encoder.shift.kept)
+        rows = cls(
+            fitted,
+            frame.index,
+            table,
+            strata,
+            shift,
+            encoder.scale.build(encoder.evaluator, table),
+            encoder.offset(table),
+        )
+        if ensemble is None or not len(table):
+            return rows
+        learnt = ensemble.learnt(encoder.evaluator, table)
+        by_member = ensemble.calibration.shifts(learnt)
+        table.refuse(
+            ~np.isfinite(by_member).all(axis=(0, 2)),
+            "A network's output is not finite",
+            "Check these inputs.",
+        )
+        return replace(
+            rows,
+            offset=by_member.mean(axis=0).sum(axis=1) + (0 if rows.offset is None else rows.offset),
+            curves=ensemble.calibration.curves(learnt),
+            by_member=by_member,
+        )
+
+    def distribution(self, change: np.ndarray | None = None) -> Distribution:
+        """Return the predictive distribution; ``change`` is added to the parameters, for a derivative."""
+        fitted = self.fitted
+        estimate = fitted.estimate if change is None else fitted.estimate.moved(change)
+        found = estimate.distribution(
+            fitted.family, fitted.basis, self, fitted.encoder.parsed.form == "count"
+        )
+        if change is None and self.strata.width:
+            steps = fitted.basis.to_steps(found.theta)[:, 1:].numpy()
+            self.table.refuse(
+                (steps < -1e-7 * np.abs(fitted.estimate.theta).max()).any(axis=1),
+                "h would decrease",
+                "Their strata variables lie outside the range of the fit, where the model is not defined.",
+            )
+        return found
+
+    def expand(self, values: np.ndarray, columns: Any = None, name: str | None = None) -> Any:
+        """Put back the incomplete rows as NaN, under the caller's index."""
+        if self.table.kept is not None:
+            full = np.full((len(self.index), *values.shape[1:]), np.nan)
+            full[self.table.kept] = values
+            values = full
+        return (
+            pd.Series(values, self.index, name=name)
+            if values.ndim == 1
+            else pd.DataFrame(values, self.index, columns)
+        )
+
+    def log_likelihood(self) -> np.ndarray:
+        encoder = self.fitted.encoder
+        response = encoder.outcome.read(encoder.evaluator, self.table)
+        return replace(self.distribution(), counts=False).log_likelihood(response).numpy()
+
+
+def _check_estimable(fitted: Fitted, design: Matrix, table: Table) -> None:
+    encoder = fitted.encoder
+    kept = np.array(
+        encoder.strata.kept + [len(encoder.strata.all_names) + at for at in encoder.shift.kept], dtype=int
+    )
+    wrong = np.zeros(len(table), bool)
+    for position, alias in zip(np.setdiff1d(np.arange(design.width), kept), fitted.aliases):
+        relation = np.zeros(design.width)
+        relation[kept], relation[position] = alias[1:], -1
+        size = np.abs(design.times(np.maximum(relation, 0))) + np.abs(design.times(np.minimum(relation, 0)))
+        wrong |= np.abs(design.times(relation) + alias[0]) > 1e-4 * (size + abs(alias[0])) + 1e-9
+    if wrong.any():
+        warn(
+            f"The prediction for {name_rows(table.index[wrong])} depends on a column that the fit had to drop, so "
+            "the data do not determine it. It takes that coefficient as 0."
+        )
+
+
+def in_blocks(function: Callable[[Distribution], Any], distribution: Distribution, width: int) -> np.ndarray:
+    """Apply a function that gives ``width`` values per row, a few rows at a time."""
+    if len(distribution) * width > limits.PREDICTION_CELLS:
+        raise PyontramError(
+            f"This prediction has {len(distribution) * width:,} cells, past the limit of "
+            f"{limits.PREDICTION_CELLS:,}. Predict fewer rows at a time, or fewer values with at=."
+        )
+    size = max(200_000 // max(width, 1), 1)
+    starts = range(0, max(len(distribution), 1), size)
+    return np.concatenate([np.asarray(function(distribution.take(slice(at, at + size)))) for at in starts])
+
+
+class Curve:
+    """One type of prediction, at given values, as a function of the distribution."""
+
+    def __init__(self, fitted: Fitted, kind: str, at: Any, log: bool = False) -> None:
+        self.fitted, self.kind, self.log = fitted, "density" if kind == "proba" else kind, log
+        ordinal = fitted.ordinal
+        if kind == "proba" and ordinal is None and fitted.encoder.parsed.form != "count":
+            raise PyontramError('type="proba" needs a discrete outcome. Use "cdf" or "density", with at=.')
+        if at is None and (ordinal is None or kind == "quantile"):
+            what = "probabilities" if kind == "quantile" else "values of the outcome"
+            raise PyontramError(f'type="{kind}" needs at=, a list of {what}.')
+        self.labels = (
+            list(ordinal.levels) if at is None and ordinal else np.ravel(np.array(at, dtype=object)).tolist()
+        )
+        self.absent = np.zeros(len(self.labels), bool)
+        if ordinal is not None and kind != "quantile":
+            positions = ordinal.positions(np.array(self.labels, dtype=object), "at=")
+            if (positions < 0).any():
+                raise PyontramError("at= has a missing value. List levels of the outcome.")
+            self.values, self.absent = ordinal.rank[positions], ~np.isin(positions, ordinal.observed)
+            return
+        self.values = pd.to_numeric(pd.Series(self.labels), errors="coerce").to_numpy(dtype=float)
+        if np.isnan(self.values).any() or (
+            kind == "quantile" and ((self.values < 0) | (self.values > 1)).any()
+        ):
+            raise PyontramError(
+                f"at= must hold {'probabilities' if kind == 'quantile' else 'numbers'}, not {at!r}."
+            )
+
+    def __call__(self, distribution: Distribution) -> np.ndarray:
+        if self.kind == "quantile":
+            return distribution.quantile(self.values[None])
+        return self.evaluate(distribution, self.values[None], self.absent)
+
+    def evaluate(self, distribution: Distribution, y: np.ndarray, absent: np.ndarray) -> np.ndarray:
+        outcome = self.fitted.encoder.outcome
+        if isinstance(outcome, Continuous) and outcome.starts_at_zero:
+            y = np.where(y == 0, -np.inf, y)
+        if self.kind == "trafo":
+            return distribution.trafo(y).numpy()
+        if self.kind in ("density", "hazard"):
+            value = getattr(distribution, f"log_{self.kind}")(y)
+            value = torch.where(torch.from_numpy(absent), -np.inf, value)
+        elif self.kind == "cumhazard":
+            # Where the hazard is too small to hold, its logarithm is still that of the CDF.
+            lower = distribution.log_cdf(y)
+            value = torch.where(lower < -40, lower, torch.log(-distribution.log_survivor(y)))
+        elif self.kind == "odds":
+            value = distribution.log_cdf(y) - distribution.log_survivor(y)
+        else:
+            value = getattr(distribution, f"log_{self.kind}")(y)
+        return (value if self.log else value.exp()).numpy()
+
+
+def level_values(fitted: Fitted) -> np.ndarray | None:
+    """Return the observed levels of an ordinal outcome as numbers; a mean needs them."""
+    if fitted.ordinal is None:
+        return None
+    if any(isinstance(level, str) for level in fitted.ordinal.levels):
+        raise PyontramError(
+            'The levels are text, so they have no mean. Use type="proba", or number the levels.'
+        )
+    return np.array(fitted.ordinal.levels, dtype=float)[fitted.ordinal.observed]
+
+
+def predict(
+    fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inputs: Mapping[str, Any] | None
+) -> Any:
+    """Return a frame with a column per level or value of ``at``, or a series."""
+    kind = kind or ("proba" if fitted.ordinal else "mean" if at is None else "cdf")
+    check_choice("type", kind, TYPES)
+    if is_dask(data):
+        by_partition = partial(predict, fitted, kind=kind, at=at, log=log, inputs=None)
+        return data.map_partitions(by_partition, meta=by_partition(data._meta), enforce_metadata=False)
+    if log and kind in ("class", "quantile", "mean", "lp", "trafo"):
+        raise PyontramError(
+            f'log=True applies to probabilities, densities and hazards, not to type="{kind}".'
+        )
+    if at is not None and kind in ("class", "mean", "lp"):
+        raise PyontramError(f'type="{kind}" takes no at=.')
+    if kind == "class" and fitted.ordinal is None:
+        raise PyontramError(
+            'type="class" needs an ordinal outcome. Use type="quantile", at=[0.5] for the median.'
+        )
+    if kind == "lp" and fitted.family.baseline:
+        raise PyontramError(f'{fitted.family.name} has no linear predictor. Use type="proba".')
+    if kind in CURVES and at is None and fitted.ordinal is None:
+        return _at_own_response(fitted, data, kind, log, inputs)
+    rows = NewRows.of(fitted, data, inputs)
+    if kind == "lp":
+        networks = 0 if rows.by_member is None else rows.by_member.mean(axis=0).sum(axis=1)
+        return rows.expand(rows.shift.times(fitted.estimate.beta) + networks, name=kind)
+    distribution = rows.distribution()
+    if kind == "mean":
+        values = level_values(fitted)
+        _warn_if_improper(distribution)
+        return rows.expand(
+            in_blocks(lambda part: mean(part, values), distribution, 1 + fitted.basis.size), name=kind
+        )
+    if kind == "class":
+        numbers = np.arange(fitted.basis.size + 1)[None]
+        likeliest = in_blocks(lambda part: part.log_density(numbers).argmax(1), distribution, numbers.size)
+        return as_levels(fitted, rows.expand(likeliest, name=kind))
+    curve = Curve(fitted, kind, at, log)
+    result = rows.expand(in_blocks(curve, distribution, len(curve.labels)), curve.labels)
+    return as_levels(fitted, result) if kind == "quantile" else result
+
+
+def _at_own_response(
+    fitted: Fitted, data: Any, kind: str, log: bool, inputs: Mapping[str, Any] | None
+) -> pd.Series:
+    encoder, frame = fitted.encoder, as_frame(data)
+    if "value" not in encoder.parsed.roles or not set(encoder.parsed.outcomes) <= set(frame.columns):
+        raise PyontramError(
+            f'type="{kind}" needs at=, a list of values of the outcome, or each row\'s own outcome.'
+        )
+    rows = NewRows.of(fitted, frame, inputs, outcome=True)
+    y = encoder.evaluator.numbers(encoder.parsed.roles["value"], rows.table)[:, None]
+    return rows.expand(
+        Curve(fitted, kind, 0, log).evaluate(rows.distribution(), y, np.zeros(1, bool))[:, 0], name=kind
+    )
+
+
+def _warn_if_improper(distribution: Distribution) -> None:
+    if isinstance(distribution.basis, Smooth) and len(distribution):
+        ends = distribution.quantile(np.array([[1e-4, 1 - 1e-4]]))
+        if np.isinf(ends).any():
+            warn(
+                "h is flat beyond an end of its support, so some probability lies at infinity and the mean does not "
+                "exist. This is the restricted mean, with that probability put at the end; a median needs no such step."
+            )
+
+
+def as_levels(fitted: Fitted, numbers: Any) -> Any:
+    """Turn the numbers of observed levels into the levels: numbers stay numbers, text becomes ordered."""
+    if (ordinal := fitted.ordinal) is None:
+        return numbers
+    if isinstance(numbers, pd.DataFrame):
+        columns = {at: as_levels(fitted, numbers.iloc[:, at]).array for at in range(numbers.shape[1])}
+        return pd.DataFrame(columns, numbers.index).set_axis(numbers.columns, axis=1)
+    codes = np.append(ordinal.observed, -1)[numbers.fillna(-1).to_numpy(dtype=int)]
+    levels = pd.Categorical.from_codes(codes, ordinal.levels, ordered=True)
+    text = any(isinstance(level, str) for level in ordinal.levels)
+    return pd.Series(levels if text else np.asarray(levels), numbers.index, name=numbers.name)
+
+
+def simulate(rows: NewRows, draws: int, seed: Any) -> pd.DataFrame:
+    generator = np.random.default_rng(seed)
+    values = in_blocks(
+        lambda part: part.quantile(generator.random((len(part), draws))), rows.distribution(), draws
+    )
+    return as_levels(rows.fitted, rows.expand(values, range(draws)))

@@ -1,0 +1,1 @@
+"""Refitting a model in R, through rpy2."""

@@ -1,0 +1,373 @@
+"""The summary of a fit: what was fitted to which rows, the table, and how to read it."""
+
+import html
+import textwrap
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pyontram.bases.smooth import Smooth
+from pyontram.errors import listing
+from pyontram.fitted import Fitted
+from pyontram.inference import wald
+from pyontram.inference.likelihood_ratio import ratio_test
+from pyontram.neural.ensemble import Ensemble
+from pyontram.report.grid import Grid, latex, markdown, number, one_line, p_value
+
+WIDTH = 100
+MOST_THRESHOLDS = 24
+BARELY_IDENTIFIED = 0.9
+"""The held-out R² of a column, given the networks' inputs, from which the summary cautions."""
+_CDFS = {
+    "logit": "expit({})",
+    "probit": "Phi({})",
+    "cloglog": "1 - exp(-exp({}))",
+    "loglog": "exp(-exp(-({})))",
+    "cauchit": "1/2 + arctan({})/pi",
+}
+
+Facts = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Prints as text, and as HTML in a notebook. Parts are tables, paragraphs or labelled facts."""
+
+    title: str
+    parts: list[Grid | str | Facts]
+
+    def __str__(self) -> str:
+        def text(part: Grid | str | Facts) -> str:
+            if isinstance(part, Grid):
+                return str(part)
+            if isinstance(part, str):
+                return textwrap.fill(one_line(part), WIDTH, break_on_hyphens=False, break_long_words=False)
+            room = max(len(label) for label, _ in part) + 3
+            wrapper = textwrap.TextWrapper(
+                WIDTH, subsequent_indent=" " * room, break_on_hyphens=False, break_long_words=False
+            )
+            return "\n".join(wrapper.fill(one_line(f"{label}:".ljust(room) + value)) for label, value in part)
+
+        return "\n\n".join([self.title, *map(text, self.parts)])
+
+    __repr__ = as_text = __str__
+
+    def as_html(self) -> str:
+        """Return the summary as HTML, with users' text escaped."""
+        return self._render("<h3>{}</h3>", "<p>{}</p>", "<b>{}:</b> {}", "<br>\n", html.escape, "as_html")
+
+    _repr_html_ = as_html
+
+    def as_latex(self) -> str:
+        """Return the summary as LaTeX that needs no package."""
+        return self._render(
+            r"\noindent\textbf{{{}}}", r"\noindent {}", r"\textbf{{{}:}} {}", "\\\\\n", latex, "as_latex"
+        )
+
+    def as_markdown(self) -> str:
+        """Return the summary as Markdown."""
+        return self._render("### {}", "{}", "- **{}:** {}", "\n", markdown, "as_markdown")
+
+    def _render(
+        self, heading: str, paragraph: str, fact: str, newline: str, escape: Callable[[str], str], table: str
+    ) -> str:
+        blocks = [heading.format(escape(self.title))]
+        for part in self.parts:
+            if isinstance(part, Grid):
+                blocks.append(getattr(part, table)())
+            else:
+                lines = (
+                    [escape(part)]
+                    if isinstance(part, str)
+                    else [fact.format(escape(a), escape(b)) for a, b in part]
+                )
+                blocks.append(paragraph.format(newline.join(lines)))
+        return "\n\n".join(blocks)
+
+
+def summarise(fitted: Fitted, alpha: float) -> Summary:
+    parts: list[Grid | str | Facts] = [_model(fitted)]
+    if fitted.encoder.names:
+        parts += [_coefficients(fitted, alpha), " ".join(_reading(fitted))]
+    if wald.why_no_location_scale(fitted) is None:
+        parts += _location_scale(fitted, alpha)
+    if not fitted.family.baseline:
+        parts.append(_baseline(fitted))
+    parts.append(_classical(fitted) if fitted.ensemble is None else _neural(fitted, fitted.ensemble))
+    parts += [f"Warning: {note}" for note in fitted.notes]
+    return Summary(f"{fitted.family.title} ({fitted.family.name})", parts)
+
+
+def equation(fitted: Fitted) -> str:
+    family, parsed, basis = fitted.family, fitted.encoder.parsed, fitted.basis
+    y, at = fitted.outcome_name, "k" if fitted.ordinal else "y"
+    if family.baseline:
+        return f"P({y} = k) = softmax(network)_k"
+    given = [
+        ", ".join(parsed.columns([*n.inputs, *n.texts])) if "(.)" not in n.label else "inputs"
+        for n in parsed.networks
+        if n.intercept
+    ]
+    given += ["stratum"] * bool(fitted.encoder.strata.kept)
+    h = (
+        "theta_k" + "".join(f"({name})" for name in given)
+        if fitted.ordinal
+        else f"h({' | '.join(['y', *given])})"
+    )
+    if isinstance(basis, Smooth) and basis.linear and not given and not fitted.encoder.scale.kept:
+        h = f"theta_1 + theta_2 * {'log(y)' if basis.log else 'y'}"
+    shifts = ["x'beta"] * bool(fitted.encoder.shift.kept) + [
+        n.label for n in parsed.networks if not n.intercept
+    ]
+    shift = "".join(
+        f" {'+' if family.sign > 0 else '-'} {part}" for part in shifts + ["offset"] * bool(parsed.offsets)
+    )
+    u = h + shift
+    if fitted.encoder.scale.kept:
+        u = f"exp(z'gamma/2) * {f'({u})' if family.scale_shift else u}"
+    return f"P({y} <= {at}) = {_CDFS[family.link_name].format(u)}"
+
+
+def _model(fitted: Fitted) -> Facts:
+    sample, encoder, basis = fitted.sample, fitted.encoder, fitted.basis
+    rows = f"{sample.used:,} used" + (
+        f", with weights that sum to {sample.weight:,.10g}" if sample.weighted else ""
+    )
+    rows += f"; {sample.incomplete:,} dropped"
+    if sample.incomplete:
+        rows += f" for missing values ({', '.join(f'{name}: {count:,}' for name, count in sample.missing.items())})"
+    rows += f"; {sample.weightless:,} of weight 0" * bool(sample.weightless)
+    facts = [("Formula", encoder.parsed.text), ("Model", equation(fitted)), ("Rows", rows)]
+    if fitted.ordinal is None or set(sample.kinds) != {"exact"}:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in sample.kinds.items())
+        facts.append(("Observed", f"{sample.used:,} counts" if encoder.parsed.form == "count" else kinds))
+    if fitted.ordinal is not None:
+        levels = [str(level) for level in fitted.ordinal.levels]
+        facts.append(
+            (
+                "Levels",
+                " < ".join(
+                    levels
+                    if len(levels) <= 12
+                    else [*levels[:3], f"... ({len(levels):,} in all)", levels[-1]]
+                ),
+            )
+        )
+    elif isinstance(basis, Smooth) and not basis.linear:
+        lower, upper = basis.unlocate(np.array([0.0, 1.0]))
+        scale = (
+            "the smoothed logit of the outcome's distribution"
+            if basis.inner
+            else "log(y)"
+            if basis.log
+            else "y"
+        )
+        facts.append(
+            ("h", f"Bernstein polynomial of order {basis.order} in {scale}, on [{lower:.6g}, {upper:.6g}]")
+        )
+    references = {
+        k: v
+        for design in (encoder.strata, encoder.shift, encoder.scale)
+        for k, v in design.references(encoder.evaluator).items()
+    }
+    if references:
+        facts.append(("Reference", ", ".join(f"{name} = {level}" for name, level in references.items())))
+    return facts
+
+
+def _table(table: pd.DataFrame, corner: str, alpha: float, ratios: pd.DataFrame | None, name: str) -> Grid:
+    header = [
+        corner,
+        "coef",
+        "std err",
+        "z",
+        "p",
+        *([name] if ratios is not None else []),
+        f"{100 * (1 - alpha):g}% interval",
+    ]
+    rows = []
+    for at, (label, row) in enumerate(table.iterrows()):
+        cells = [
+            str(label),
+            number(row["estimate"]),
+            number(row["se"]),
+            "" if np.isnan(row["z"]) else f"{row['z']:.2f}",
+            p_value(row["p"]),
+        ]
+        *ratio, lower, upper = (row["lower"], row["upper"]) if ratios is None else ratios.iloc[at, :3]
+        digits = 4 if ratios is None else ratio_digits(lower, upper)
+        interval = "" if np.isnan(lower) else f"{number(lower, digits)} to {number(upper, digits)}"
+        rows.append([*cells, *(number(value, digits) for value in ratio), interval])
+    return Grid(header, rows)
+
+
+def ratio_digits(lower: float, upper: float) -> int:
+    """Return enough decimals to tell apart the ends of an interval close to 1."""
+    return int(np.clip(1 - np.floor(np.log10(upper - lower)), 3, 12)) if 0.5 < lower < upper < 2 else 3
+
+
+def _coefficients(fitted: Fitted, alpha: float) -> Grid:
+    table, ensemble = wald.coefficients(fitted, alpha), fitted.ensemble
+    shown = fitted.effect.name is not None and wald.has_ratio(fitted).any()
+    ratios = wald.ratios(fitted, table[["lower", "upper"]]) if shown else None
+    grid = _table(table, "", alpha, ratios, fitted.effect.name or "")
+    for row, value, separated in zip(grid.rows, table["estimate"], fitted.estimate.separated):
+        row[1] = ("+inf" if value > 0 else "-inf") if separated else row[1]
+    if ensemble is None:
+        return grid
+    if not ensemble.inference:
+        keep = [0, 1, 5][: 2 + shown]
+        return Grid([grid.header[at] for at in keep], [[row[at] for at in keep] for row in grid.rows])
+    explained = ["" if np.isnan(share) else f"{round(share, 2) + 0.0:.2f}" for share in ensemble.explained]
+    return Grid([*grid.header, "R2"], [[*row, share] for row, share in zip(grid.rows, explained)])
+
+
+def _reading(fitted: Fitted) -> list[str]:
+    encoder, estimate, ensemble = fitted.encoder, fitted.estimate, fitted.ensemble
+    has_ratio, sentences = wald.has_ratio(fitted), []
+    if has_ratio.any():
+        sentences.append(fitted.effect.meaning)
+    elif encoder.shift.kept:
+        sentences.append(
+            f"A coef above 0 means {'higher' if fitted.family.sign < 0 else 'lower'} {fitted.outcome_name}."
+        )
+    if encoder.scale.kept:
+        sentences.append("A scl_ coefficient above 0 means less spread.")
+        if fitted.effect.name:
+            which = "any term" if fitted.family.scale_shift else "them, or for a variable in both parts"
+            sentences.append(
+                f"No {fitted.effect.name} is shown for {which}, since it would vary from row to row or with y."
+            )
+    if tangled := not_per_unit(fitted):
+        sentences.append(
+            f"The rows of {', '.join(tangled)} belong to an interaction, spline or polynomial, so none of them alone "
+            "is the effect of one more unit."
+        )
+    if estimate.robust:
+        by = (
+            f"cluster-robust, from {estimate.clusters:,} clusters of {fitted.sample.cluster}"
+            if estimate.clusters
+            else "robust (sandwich)"
+        )
+        sentences.append(f"Standard errors are {by}.")
+    if ensemble is not None and not ensemble.inference:
+        sentences.append(
+            "With inference=False there are no standard errors, and a coefficient absorbs what the networks miss."
+        )
+    elif ensemble is not None:
+        inputs = ", ".join(network.label for network in encoder.parsed.networks)
+        sentences.append(
+            f"All are adjusted for {inputs}. R2 is the share of a column that the network inputs predict, on held-out rows."
+        )
+        if barely := [
+            name for name, share in zip(encoder.names, ensemble.explained) if share > BARELY_IDENTIFIED
+        ]:
+            sentences.append(
+                f"Caution: {listing(barely)} is almost determined by those inputs, so its coefficient is barely identified."
+            )
+    return sentences
+
+
+def not_per_unit(fitted: Fitted) -> list[str]:
+    """Return the terms whose variables also enter another column, so that one cannot move alone."""
+    parsed, blocks = fitted.encoder.parsed, fitted.encoder.shift.blocks
+    reads = [parsed.columns(coding.expression for coding in block.codings) for block in blocks]
+    uses = Counter(name for names in reads for name in names)
+    return list(
+        dict.fromkeys(
+            block.term
+            for block, names in zip(blocks, reads)
+            if len(block.codings) > 1
+            or any(uses[name] > 1 for name in names)
+            or (block.codings[0].levels is None and block.width > 1)
+        )
+    )
+
+
+def _location_scale(fitted: Fitted, alpha: float) -> list[Grid | str | Facts]:
+    table, y, ratios = wald.location_scale(fitted, alpha), fitted.outcome_name, None
+    reading = f"Here coef is added to the mean of {y} per unit of the predictor."
+    if isinstance(fitted.basis, Smooth) and fitted.basis.log:
+        ratios = (
+            wald.time_ratios(fitted, alpha)
+            .set_axis(range(1, 1 + len(fitted.estimate.beta)))
+            .reindex(range(len(table)))
+        )
+        reading = (
+            f"The time ratio exp(coef) multiplies {y} per unit of the predictor: above 1 means later events."
+        )
+    sigma = 1 / fitted.basis.reported(fitted.estimate.theta[0])[1]
+    reading += f" The scale sigma is {number(sigma)} ({'fixed' if fitted.basis.fixed.any() else 'maximum likelihood, divisor n'})."
+    return [
+        _table(
+            table,
+            f"As in R's {'lm' if fitted.family.name == 'Lm' else 'survreg'}",
+            alpha,
+            ratios,
+            "time ratio",
+        ),
+        reading,
+    ]
+
+
+def _baseline(fitted: Fitted) -> Grid:
+    table, notes = wald.baseline(fitted), []
+    if len(table) > MOST_THRESHOLDS:
+        notes.append(f"These are the first and last of {len(table):,}; fit.baseline has all.")
+        table = table.iloc[np.r_[:3, -3:0]]
+    if fitted.encoder.strata.kept:
+        notes.append("Rows that name a stratum are differences from the reference stratum.")
+    if any(network.intercept for network in fitted.encoder.parsed.networks):
+        notes.append("Each row has its own; these are the means over the training rows.")
+    columns = ["estimate", "se"][: 1 + (fitted.estimate.joint is not None)]
+    rows = [[str(label), *map(number, row)] for label, row in zip(table.index, table[columns].to_numpy())]
+    return Grid(
+        ["Threshold" if fitted.ordinal else "Parameter of h", "estimate", "std err"][: 1 + len(columns)],
+        rows,
+        notes,
+    )
+
+
+def _classical(fitted: Fitted) -> Facts:
+    estimate, count = fitted.estimate, len(fitted.encoder.names)
+    facts = [
+        ("Log-likelihood", f"{estimate.loglik:.3f} on {estimate.df:,} parameters"),
+        ("AIC", f"{2 * (estimate.df - estimate.loglik):.3f}"),
+    ]
+    if count:
+        label, test = (
+            "Likelihood-ratio test",
+            tuple(ratio_test(estimate.loglik - estimate.null_loglik, count).values()),
+        )
+        if estimate.robust:
+            label, test = "Robust Wald test", wald.chi_square(estimate.coefficients, estimate.covariance)
+        p = p_value(test[2]).replace("<", "< ") if test[2] < 1e-4 else f"= {p_value(test[2])}"
+        found = f"chi2 = {test[0]:.2f} on {count} df, p {p}, against all coefficients 0"
+        facts.append((label, "not available" if np.isnan(test[0]) else found))
+    state = f"yes, in {estimate.iterations} Newton steps" if estimate.converged else "NO"
+    return [*facts, ("Converged", "no finite maximum (separation)" if estimate.separated.any() else state)]
+
+
+def _neural(fitted: Fitted, ensemble: Ensemble) -> Facts:
+    history, members = ensemble.history, ensemble.architecture.members
+    facts = [
+        (term.label, " and ".join(branch.describe() for branch in term.branches))
+        for term in ensemble.architecture.terms
+    ]
+    ending = "interrupted after" if history.interrupted else "of"
+    kept = ", ".join(map(str, history.best))
+    return [
+        *facts,
+        (
+            "Training",
+            f"{members} member{'s' * (members > 1)}, kept at epoch {kept} {ending} {history.epochs[-1]}; seed {ensemble.seed}",
+        ),
+        (
+            "Out-of-fold log score",
+            f"{ensemble.held_out_score:.4f} per observation (single members, on the rows that chose their stopping "
+            "epoch; compare models on new rows)",
+        ),
+    ]

@@ -1,0 +1,57 @@
+"""The coefficients as a tidy frame, and several fits side by side."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from pyontram.fitted import Fitted
+from pyontram.inference import wald
+from pyontram.report.grid import Grid, number
+from pyontram.report.summary import not_per_unit, ratio_digits
+
+
+def tidy(fitted: Fitted, alpha: float) -> pd.DataFrame:
+    table = wald.coefficients(fitted, alpha)
+    if fitted.effect.name is not None and wald.has_ratio(fitted).any():
+        ratios = wald.ratios(fitted, table[["lower", "upper"]])
+        table = table.join(ratios.rename(columns={"lower": "ratio_lower", "upper": "ratio_upper"}))
+    return table.rename_axis("term").reset_index()
+
+
+def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid:
+    columns, notes = [], []
+    for name, fitted in fits.items():
+        columns.append(_cells(fitted, ratios, alpha))
+        shown = (
+            f"{fitted.effect.name} ({100 * (1 - alpha):g}% interval)"
+            if ratios
+            else "coefficient (standard error)"
+        )
+        higher = (fitted.family.sign < 0) == (not ratios or fitted.effect.power > 0)
+        direction = f"above {int(ratios)} means {'higher' if higher else 'lower'} {fitted.outcome_name}"
+        note = f"{name}: {fitted.family.title}; {shown}; {direction}"
+        note += "; robust standard errors" * fitted.estimate.robust
+        note += "".join(f"; adjusted for {network.label}" for network in fitted.encoder.parsed.networks)
+        tangled = ", ".join(not_per_unit(fitted))
+        notes.append(note + (f"; not per unit: {tangled}." if tangled else "."))
+    terms = dict.fromkeys(term for column in columns for term in column)
+    rows = [[term, *(column.get(term, "") for column in columns)] for term in terms]
+    estimates = [None if fitted.ensemble else fitted.estimate for fitted in fits.values()]
+    rows.append(["Observations", *(f"{fitted.sample.weight:,.10g}" for fitted in fits.values())])
+    rows.append(["Log-likelihood", *(f"{e.loglik:.2f}" if e else "" for e in estimates)])
+    rows.append(["AIC", *(f"{2 * (e.df - e.loglik):.2f}" if e else "" for e in estimates)])
+    return Grid(["", *fits], rows, notes)
+
+
+def _cells(fitted: Fitted, ratios: bool, alpha: float) -> dict[str, str]:
+    table = wald.coefficients(fitted, alpha)
+    values = (
+        wald.ratios(fitted, table[["lower", "upper"]]).iloc[:, :3] if ratios else table[["estimate", "se"]]
+    )
+    cells = {}
+    for name, (value, *error), separated in zip(table.index, values.to_numpy(), fitted.estimate.separated):
+        digits = ratio_digits(*error) if ratios else 3
+        bracket = "" if np.isnan(error[0]) else f" ({' to '.join(number(part, digits) for part in error)})"
+        cells[name] = "separated" if separated else number(value, digits) + bracket
+    return cells

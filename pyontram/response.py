@@ -1,0 +1,57 @@
+"""Any outcome as exact values or intervals (lower, upper], with optional truncation to (entry, exit]."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Response:
+    """Bounds of shape ``(n,)``, equal where the value is exact and infinite where it is censored.
+
+    An ordinal response holds integers: level k, counted from 0, is the interval (k − 1, k].
+    """
+
+    lower: np.ndarray
+    upper: np.ndarray
+    entry: np.ndarray | None = None
+    exit: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.upper)
+
+    def take(self, rows: Any) -> "Response":
+        parts: list[Any] = [None if part is None else part[rows] for part in vars(self).values()]
+        return Response(*parts)
+
+    @property
+    def ordinal(self) -> bool:
+        return self.upper.dtype.kind == "i"
+
+    @property
+    def known(self) -> np.ndarray:
+        """Which rows have one known value or level."""
+        return self.lower + self.ordinal == self.upper
+
+    @property
+    def point(self) -> np.ndarray:
+        """A finite value for each row: itself, an interval's midpoint or a censored row's bound."""
+        lower = np.where(np.isfinite(self.lower), self.lower, self.upper)
+        upper = np.where(np.isfinite(self.upper), self.upper, lower)
+        return lower + (upper - lower) / 2
+
+    def kinds(self) -> dict[str, int]:
+        """Count the rows of each kind."""
+        known = int(np.count_nonzero(self.known))
+        if self.ordinal:
+            return {"exact": known, "in a range of levels": len(self) - known}
+        right, left = int(np.isinf(self.upper).sum()), int(np.isinf(self.lower).sum())
+        return {
+            "exact": known,
+            "right-censored": right,
+            "left-censored": left,
+            "interval-censored": len(self) - known - right - left,
+            "left-truncated": 0 if self.entry is None else int(np.isfinite(self.entry).sum()),
+            "right-truncated": 0 if self.exit is None else int(np.isfinite(self.exit).sum()),
+        }

@@ -1,0 +1,384 @@
+"""What ``fit()`` returns. Its methods delegate."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram import archive, prediction
+from pyontram.errors import PyontramError, check_choice, check_count
+from pyontram.fitted import Fitted
+from pyontram.formula.table import as_frame
+from pyontram.formula.training import Source
+from pyontram.inference import (
+    assumptions,
+    concordance,
+    crossvalidation,
+    delta,
+    learnt,
+    likelihood_ratio,
+    marginal,
+    profile,
+    scores,
+    wald,
+)
+from pyontram.inference.bootstrap import Bootstrap, bootstrap
+from pyontram.inference.refits import Refits
+from pyontram.partitions import is_dask
+from pyontram.prediction import NewRows
+from pyontram.report import tables
+from pyontram.report.grid import Grid
+from pyontram.report.plots import Plots
+from pyontram.report.summary import Summary, summarise
+
+Inputs = Mapping[str, Any] | None
+
+
+class Results:
+    """A fitted model.
+
+    Where ``newdata`` may be left out, the training rows are used. ``inputs`` are network inputs that are not
+    in the frame. A loaded model holds no rows, so it lacks the methods that fit again.
+    """
+
+    def __init__(self, fitted: Fitted, refits: Refits | None = None) -> None:
+        self.fitted, self._refits = fitted, refits
+
+    def __repr__(self) -> str:
+        return f"<{self.fitted.family.name} fit of {self.fitted.encoder.parsed.text!r}; print its summary()>"
+
+    @property
+    def params(self) -> pd.Series:
+        """β, then γ. No thresholds, no offset and no dropped column."""
+        return pd.Series(self.fitted.estimate.coefficients, self.fitted.encoder.names)
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors; NaN under separation, or with ``inference=False``."""
+        return pd.Series(wald.standard_errors(self.fitted.estimate.covariance), self.fitted.encoder.names)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided Wald p-values."""
+        return wald.coefficients(self.fitted)["p"].rename(None)
+
+    @property
+    def baseline(self) -> pd.Series:
+        """The parameters of h; with strata, the reference's and then each difference from it."""
+        return wald.baseline(self.fitted)["estimate"].rename(None)
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood of the training rows. Beside a network it flatters the fit."""
+        return self.fitted.estimate.loglik
+
+    @property
+    def nobs(self) -> float:
+        """The sum of the weights of the rows used."""
+        return self.fitted.sample.weight
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        self.fitted.require_classical(
+            "An information criterion", "Compare score() on new rows, or cross_validate()."
+        )
+        return 2 * (self.fitted.estimate.df - self.llf)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, with n the sum of the weights."""
+        return self.aic + self.fitted.estimate.df * (float(np.log(self.nobs)) - 2)
+
+    @property
+    def converged(self) -> bool:
+        """Whether Newton's method reached a finite maximum."""
+        return self.fitted.estimate.converged and not self.fitted.estimate.separated.any()
+
+    @property
+    def plot(self) -> Plots:
+        """The figures, as ``fit.plot.forest()``."""
+        return Plots(self)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the coefficients."""
+        return pd.DataFrame(
+            self.fitted.estimate.covariance, self.fitted.encoder.names, self.fitted.encoder.names, copy=True
+        )
+
+    def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
+        """Intervals for the coefficients, by the ``"wald"``, ``"profile"`` or ``"score"`` method."""
+        check_choice("method", method, ("wald", "profile", "score"))
+        if method == "wald":
+            return wald.coefficients(self.fitted, alpha)[["lower", "upper"]]
+        return profile.intervals(self.refits, method, alpha)
+
+    def ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
+        """The model's own ratio with its interval; NaN where a scale term makes it vary."""
+        return wald.ratios(self.fitted, self.conf_int(alpha, method))
+
+    def odds_ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
+        """exp(β) under the logit link. The column ``odds_of`` says which way it points."""
+        return wald.ratios(self.fitted, self.conf_int(alpha, method), "odds ratio")
+
+    def hazard_ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
+        """Hazard ratios under the cloglog link; above 1 means earlier events."""
+        return wald.ratios(self.fitted, self.conf_int(alpha, method), "hazard ratio")
+
+    def time_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
+        """exp(β·σ) of a log-linear ``Survreg``; above 1 means later events."""
+        return wald.time_ratios(self.fitted, alpha)
+
+    def location_scale(self, alpha: float = 0.05) -> pd.DataFrame:
+        """``Lm`` or ``Survreg`` on the scale of R's ``lm`` and ``survreg``: intercept, slopes and log σ."""
+        return wald.location_scale(self.fitted, alpha)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The regression table with all that is needed to read it."""
+        return summarise(self.fitted, alpha)
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The regression table as a frame, with a row per coefficient."""
+        return tables.tidy(self.fitted, alpha)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write one file that ``pt.load`` reads. It holds no code and no training rows."""
+        archive.save(self.fitted, path)
+
+    def predict(
+        self,
+        newdata: Any = None,
+        type: str | None = None,
+        at: Any = None,
+        log: bool = False,
+        inputs: Inputs = None,
+    ) -> Any:
+        """Return one row per row of ``newdata``, with its index, and NaN where an input is missing.
+
+        Args:
+            type: ``proba``, ``class``, ``cdf``, ``survivor``, ``density``, ``hazard``, ``cumhazard``, ``odds``,
+                ``trafo``, ``quantile``, ``mean`` or ``lp``. By default ``proba`` for an ordinal outcome, and
+                otherwise ``cdf`` with ``at`` and ``mean`` without.
+            at: Values of the outcome, or probabilities for ``quantile``; each gives a column. By default all
+                levels or, for a continuous outcome, each row's own value.
+            log: Whether to return logarithms, which stay exact far into the tails.
+        """
+        source = self._source(newdata, inputs)
+        return prediction.predict(self.fitted, source.data, type, at, log, source.inputs)
+
+    def predict_interval(
+        self,
+        newdata: Any = None,
+        type: str | None = None,
+        at: Any = None,
+        alpha: float = 0.05,
+        simultaneous: bool = False,
+    ) -> pd.DataFrame:
+        """Predictions with confidence limits; ``simultaneous`` limits hold for all of a row's values at once."""
+        return delta.predict_interval(self.new_rows(newdata), type, at, alpha, simultaneous)
+
+    def simulate(
+        self, newdata: Any = None, draws: int = 1, seed: Any = None, inputs: Inputs = None
+    ) -> pd.DataFrame:
+        """Outcomes drawn from each row's fitted distribution, without censoring; a column per draw."""
+        check_count("draws", draws, 1, 10**8)
+        return prediction.simulate(self.new_rows(newdata, inputs), draws, seed)
+
+    def loglikeobs(self, newdata: Any = None, inputs: Inputs = None) -> pd.Series:
+        """Each row's own, unweighted log-likelihood."""
+        source = self._source(newdata, inputs)
+        rows = NewRows.of(self.fitted, source.data, source.inputs, outcome=True)
+        return rows.expand(rows.log_likelihood(), name="loglike")
+
+    def loglike(self, newdata: Any = None, inputs: Inputs = None, weights: Any = None) -> float:
+        """The weighted log-likelihood of the complete rows. The fit's column of weights is used if it is there."""
+        rows = self._observed(newdata, inputs, weights)
+        return float(
+            np.sum(rows.log_likelihood() * (1 if rows.table.weights is None else rows.table.weights))
+        )
+
+    def residuals(
+        self, newdata: Any = None, type: str = "score", seed: Any = None, inputs: Inputs = None
+    ) -> pd.Series:
+        """``"score"`` or ``"surrogate"`` residuals, positive where the outcome is larger than expected."""
+        return assumptions.residuals(self._observed(newdata, inputs), type, seed)
+
+    def contributions(self, newdata: Any = None, inputs: Inputs = None) -> pd.DataFrame:
+        """Each term's part of the linear predictor, row by row."""
+        return learnt.contributions(self.new_rows(newdata, inputs))
+
+    def history(self) -> pd.DataFrame:
+        """The networks' training and held-out loss, by epoch and member."""
+        return learnt.history(self.fitted)
+
+    def score(
+        self,
+        newdata: Any,
+        replicates: int = 1000,
+        alpha: float = 0.05,
+        seed: Any = 0,
+        inputs: Inputs = None,
+        weights: Any = None,
+    ) -> pd.DataFrame:
+        """NLL and, if no row is censored, CRPS or RPS, Brier score, accuracy and QWK, with bootstrap intervals."""
+        return scores.Scored.of(self._observed(newdata, inputs, weights)).table(replicates, alpha, seed)
+
+    def calibration(
+        self, newdata: Any, bins: int = 10, inputs: Inputs = None, weights: Any = None
+    ) -> pd.DataFrame:
+        """Predicted beside observed shares."""
+        return scores.calibration(self._observed(newdata, inputs, weights), bins)
+
+    def cross_validate(
+        self, folds: int = 5, replicates: int = 1000, alpha: float = 0.05, seed: int = 0
+    ) -> pd.DataFrame:
+        """The scores of ``score``, each row predicted by a refit to the other folds."""
+        return crossvalidation.held_out(self.refits, folds, seed).table(replicates, alpha, seed)
+
+    def added_value(
+        self,
+        term: str,
+        newdata: Any = None,
+        folds: int = 5,
+        alpha: float = 0.05,
+        seed: int = 0,
+        inputs: Inputs = None,
+    ) -> pd.Series:
+        """The gain in log score that a term brings on ``newdata``, or else by cross-validation. p is one-sided."""
+        new = None if newdata is None else self._source(newdata, inputs)
+        return crossvalidation.added_value(self.refits, term, new, folds, seed, alpha)
+
+    def wald_terms(self) -> pd.DataFrame:
+        """A Wald test of each term's coefficients together."""
+        return wald.by_term(self.fitted)
+
+    def contrast(self, weights: Mapping[str, Any], alpha: float = 0.05) -> pd.DataFrame:
+        """A linear combination, as ``{"g[T.b]": 1, "g[T.c]": -1}``, or a dict of such by name."""
+        return wald.contrast(self.fitted, weights, alpha)
+
+    def drop1(self) -> pd.DataFrame:
+        """A likelihood-ratio test of each term that no interaction contains."""
+        return likelihood_ratio.drop1(self.refits)
+
+    def score_test(self, alternative: str = "two-sided") -> pd.DataFrame:
+        """A score test of each coefficient; ``alternative`` may be ``"less"`` or ``"greater"``."""
+        return profile.score_test(self.refits, alternative)
+
+    def robust(self) -> "Results":
+        """The same fit with sandwich standard errors, in every table."""
+        fitted = self.refits.robust()
+        return Results(fitted, replace(self.refits, fitted=fitted))
+
+    def bootstrap(self, replicates: int = 1000, seed: Any = 0) -> Bootstrap:
+        """Refit to resampled subjects, or clusters."""
+        return bootstrap(self.refits, replicates, seed)
+
+    def brant(self) -> pd.DataFrame:
+        """Brant's Wald test of proportional odds, overall and by term."""
+        return assumptions.brant(self.refits)
+
+    def proportionality(self) -> pd.DataFrame:
+        """A likelihood-ratio test of proportional odds or hazards for each term, and the formula that relaxes it."""
+        return assumptions.proportionality(self.refits)
+
+    def compare_links(self) -> pd.DataFrame:
+        """The same terms under each link, best AIC first."""
+        return assumptions.compare_links(self.refits)
+
+    def marginal_effects(
+        self,
+        variables: Sequence[str] | None = None,
+        newdata: Any = None,
+        type: str | None = None,
+        at: Any = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """The average change of a prediction per unit of each number, and between the levels of each factor."""
+        return marginal.effects(self.population(newdata), variables, type, at, alpha)
+
+    def marginal_means(
+        self,
+        by: str | Sequence[str],
+        newdata: Any = None,
+        type: str | None = None,
+        at: Any = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Predictions by factor, averaged equally over the other factors, with numbers at their mean."""
+        return marginal.means(self.population(newdata), by, type, at, alpha)
+
+    def probabilistic_index(
+        self, newdata: Any = None, reference: Any = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """P(Y of the reference < Y of a row); without ``newdata``, for one unit of each coefficient."""
+        shifts = concordance.shifts(self.fitted, newdata, reference, alpha)
+        return concordance.probabilistic_index(self.fitted.family.link_name, shifts)
+
+    def overlap(self, newdata: Any = None, reference: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The area that a row's density shares with the reference's."""
+        return concordance.overlap(
+            self.fitted.family.link_name, concordance.shifts(self.fitted, newdata, reference, alpha)
+        )
+
+    def roc(
+        self, newdata: Any = None, reference: Any = None, at: Any = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """The ROC curve of a row against the reference, at the false positive rates ``at``."""
+        return concordance.roc(self.fitted, concordance.shifts(self.fitted, newdata, reference, alpha), at)
+
+    @property
+    def refits(self) -> Refits:
+        if self._refits is None:
+            raise PyontramError(
+                "A loaded model holds no training rows. Pass data if the method takes any, or fit again."
+            )
+        return self._refits
+
+    def new_rows(self, data: Any, inputs: Inputs = None) -> NewRows:
+        source = self._source(data, inputs)
+        return NewRows.of(self.fitted, source.data, source.inputs)
+
+    def population(self, data: Any) -> marginal.Population:
+        source = self._source(data, None)
+        return marginal.Population(self.fitted, source.data, source.weights)
+
+    def _source(self, data: Any, inputs: Inputs, weights: Any = None) -> Source:
+        if data is None:
+            return self.refits.model.source
+        data = data if is_dask(data) else as_frame(data)
+        named, cluster = (
+            name if name in data.columns else None
+            for name in (self.fitted.encoder.weights, self.fitted.sample.cluster)
+        )
+        return Source(
+            self.fitted.encoder.parsed.text,
+            data,
+            named if weights is None else weights,
+            cluster,
+            inputs or {},
+        )
+
+    def _observed(self, data: Any, inputs: Inputs, weights: Any = None) -> NewRows:
+        source = self._source(data, inputs, weights)
+        return NewRows.of(self.fitted, source.data, source.inputs, True, source.weights, source.cluster)
+
+
+def load(path: str | os.PathLike, nets: Mapping[str, Any] | None = None) -> Results:
+    """Read a saved model, running no code from it. Pass a network of your own again in ``nets``."""
+    return Results(archive.load(path, nets))
+
+
+def anova(*fits: Results) -> pd.DataFrame:
+    """Likelihood-ratio tests between nested fits to the same rows, from the smallest up."""
+    return likelihood_ratio.anova([fit.refits for fit in fits])
+
+
+def table(fits: Mapping[str, Results] | Sequence[Results], ratios: bool = False, alpha: float = 0.05) -> Grid:
+    """Several fits side by side, with ``as_html()``, ``as_latex()`` and ``as_markdown()``."""
+    named = (
+        fits if isinstance(fits, Mapping) else {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
+    )
+    return tables.side_by_side({str(name): fit.fitted for name, fit in named.items()}, ratios, alpha)
