@@ -46,7 +46,12 @@ class Response:
         known = int(np.count_nonzero(self.known))
         if self.ordinal:
             return {"exact": known, "in a range of levels": len(self) - known}
-        right, left = int(np.isinf(self.upper).sum()), int(np.isinf(self.lower).sum())
+        right = int((self.upper == (np.inf if self.exit is None else self.exit))[~self.known].sum())
+        left = int(
+            (self.lower == (-np.inf if self.entry is None else self.entry))[
+                ~self.known & np.isfinite(self.upper)
+            ].sum()
+        )
         return {
             "exact": known,
             "right-censored": right,

@@ -53,6 +53,9 @@ class Banded:
     def __add__(self, other: "Banded") -> "Banded":
         return Banded(self.band + other.band, self.border + other.border, self.corner + other.corner)
 
+    def diagonal(self) -> np.ndarray:
+        return np.append(self.band[0], self.corner.diagonal())
+
     def eliminate(self) -> tuple[Solve, np.ndarray, np.ndarray]:
         """Return a solver for A, then A⁻¹·border and the Schur complement."""
         band, ridge = self.band, 1e-12

@@ -40,25 +40,48 @@ def maximise(
     flat: float = 0.0,
     iterations: int = MAX_ITERATIONS,
     evaluation: Evaluation | None = None,
+    stale: float = 0.0,
 ) -> Maximum:
     """Climb from a feasible ``start`` until a step promises less than ``tolerance``.
 
-    Near a maximum the promised gains shrink quadratically. If they shrink only geometrically, below
-    ``flat``, and the function stays level far along the step, there is no maximum to reach.
+    Gains below ``flat`` count as none when deciding that the function has no maximum to reach. The last
+    evaluation is saved if it would change the information by a share of less than ``stale``.
     """
-    point, current, previous = start, evaluation or function(start), np.inf
-    if not _finite(current):
-        return Maximum(point, current, 0, False)
+    first = evaluation or function(start)
+    if not _finite(first):
+        return Maximum(start, first, 0, False)
+    found = _climb(function, start, first, free, constraints, tolerance, flat, iterations, stale)
+    if found.drift is not None or not found.converged or not free.any():
+        return found
+    # One long step can land so far out that nothing is left to gain, which looks like convergence.
+    outward = _saturated_part(first, found.evaluation, found.point - start, free)
+    if outward is not None and _stays_level(function(found.point + outward), found.evaluation, flat):
+        return replace(found, drift=outward)
+    return found
+
+
+def _climb(
+    function: Callable[[np.ndarray], Evaluation],
+    point: np.ndarray,
+    current: Evaluation,
+    free: np.ndarray,
+    constraints: np.ndarray,
+    tolerance: float,
+    flat: float,
+    iterations: int,
+    stale: float,
+) -> Maximum:
+    previous, changed = np.inf, np.inf
     for iteration in range(iterations):
         step = _step(current, point, free, constraints)
         gain = float(current.gradient @ step)
         noise = 1e-13 * abs(current.value) + 100 * tolerance
+        # Near a maximum the gains shrink quadratically; on the way to infinity, only geometrically.
         if 0.02 * previous < gain < flat:
             far = function(point + 10 * step)
-            level = _finite(far) and far.value > current.value - noise
-            if level and far.gradient @ step > -gain / 100:
+            if _stays_level(far, current, flat) and far.gradient @ step > -gain / 100:
                 return Maximum(point, current, iteration, True, step)
-        if gain < tolerance:
+        if gain < tolerance or (gain < 1e6 * tolerance and changed**2 * gain < stale**2 * previous):
             return Maximum(
                 point + step, replace(current, value=current.value + gain / 2), iteration + 1, True
             )
@@ -72,8 +95,44 @@ def maximise(
                 return Maximum(point, current, iteration, gain < flat)
         if gain < flat and gain > previous / 1.05 and trial.value <= current.value:
             return Maximum(point, current, iteration, True)  # rounding hides what is left
+        changed = _relative_change(current, trial) if stale and length == 1 else np.inf
         point, current, previous = point + length * step, trial, gain
     return Maximum(point, current, iterations, False)
+
+
+def _relative_change(before: Evaluation, after: Evaluation) -> float:
+    old, new = (e.information.diagonal() for e in (before, after))
+    return float(np.max(np.abs(new - old) / np.maximum(np.abs(new), 1e-300)))
+
+
+def _stays_level(far: Evaluation, near: Evaluation, flat: float) -> bool:
+    return _finite(far) and far.value > near.value - 1e-13 * abs(near.value) - flat
+
+
+def _saturated_part(
+    first: Evaluation, last: Evaluation, moved: np.ndarray, free: np.ndarray
+) -> np.ndarray | None:
+    """Return the part of the way that lies in directions whose curvature has vanished since the start."""
+    before, after = first.information, last.information
+    if isinstance(before, Banded) or isinstance(after, Banded):
+        assert isinstance(before, Banded) and isinstance(after, Banded)
+        _, spread, after = after.eliminate()
+        size, before = len(spread), before.eliminate()[2]
+    else:
+        size, spread = 0, np.zeros((0, len(moved)))
+    free = free[size:]
+    before, scale = equilibrate(before[np.ix_(free, free)])
+    after = after[np.ix_(free, free)] * scale * scale[:, None]
+    if cholesky(after, 1e-7) is not None:
+        return None
+    sizes, axes = np.linalg.eigh(before)
+    axes, sizes = axes[:, np.abs(sizes) > 1e-10], np.sqrt(np.abs(sizes[np.abs(sizes) > 1e-10]))
+    ratios, turns = np.linalg.eigh((axes / sizes).T @ after @ (axes / sizes))
+    turns = turns[:, np.abs(ratios) < 1e-7]
+    along = turns.T @ (sizes * (axes.T @ (moved[size:][free] / scale)))
+    outward = np.zeros(len(free))
+    outward[free] = scale * ((axes / sizes) @ (turns @ along))
+    return np.append(-spread @ outward, outward) if along.any() else None
 
 
 def _finite(evaluation: Evaluation) -> bool:

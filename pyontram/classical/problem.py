@@ -124,6 +124,7 @@ class Problem:
             "free": self.free[:size],
             "constraints": self.constraints[:, :size],
             "tolerance": 1e-12 * self.unit,
+            "stale": 0.0 if self.census.rows < 50_000 else 1e-6,
             "flat": max(1e-9, 1e-13 * self.census.rows) * self.unit,
         }
         return maximise(start=start, **settings | options)
@@ -146,10 +147,12 @@ class Problem:
         start = np.append(theta, np.zeros(shifts))
         found = self._from_pilot(start, objective, null_value)
         if self.family.link_name == "cauchit":
-            # This likelihood can have several peaks, so climb from the logit fit too.
-            logit = replace(objective, family=replace(self.family, link_name="logit"))
-            other = self.climb(self.climb(start, logit, iterations=6).point, objective)
+            # This likelihood can have several peaks, so climb from the logit fit too. That fit also tells of
+            # separation, which does not depend on the link and shows only slowly in such heavy tails.
+            logit = self.climb(start, replace(objective, family=replace(self.family, link_name="logit")))
+            other = self.climb(logit.point, objective)
             found = other if other.evaluation.value > found.evaluation.value + 1e-6 * self.unit else found
+            found = found if logit.drift is None else replace(found, converged=True, drift=logit.drift)
         if scales:
             found = self._with_scale(
                 np.append(found.point if found.drift is None else start, np.zeros(scales))
@@ -157,7 +160,7 @@ class Problem:
         return found, null_value
 
     def _from_pilot(self, start: np.ndarray, objective: Objective, floor: float = -np.inf) -> Maximum:
-        if self.census.complete or 100 * len(start) > len(self.pilot):
+        if self.census.complete or not self.location.seen_in_pilot or 100 * len(start) > len(self.pilot):
             return self.climb(start, objective)
         on_pilot = partial(objective.total, self._pilot_chunks)
         near = self.climb(start, objective, function=on_pilot, tolerance=self.unit, iterations=7)
@@ -197,6 +200,12 @@ class Problem:
             )
         polished = self.climb(found.point * factor)
         return replace(polished, iterations=found.iterations + polished.iterations)
+
+    def with_scale_fixed(self, found: Maximum, gamma: np.ndarray) -> Maximum:
+        """Climb again from a maximum, with γ held at the given values."""
+        working = np.linalg.solve(self.chunker.scale.natural(np.eye(len(gamma))), gamma)
+        start = np.append(found.point[: -len(gamma)], working)
+        return self.climb(start, free=self.free & (np.arange(len(start)) < len(start) - len(gamma)))
 
     def natural(self, working: np.ndarray) -> np.ndarray:
         """Convert parameters, along the first axis, from working coordinates to the user's."""

@@ -1,7 +1,7 @@
 """Which columns of a design are collinear with the intercept and the columns before them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -29,11 +29,21 @@ class Geometry:
     kept: np.ndarray
     aliases: np.ndarray
     well_conditioned: bool
+    seen_in_pilot: bool = True
+    """Whether the pilot sample alone identifies every kept column."""
 
     def coordinates(self, matrix: Matrix, positions: np.ndarray, centred: bool = True) -> Coordinates:
         """Return working coordinates for ``matrix``, whose columns stand at ``positions`` here."""
-        whiten = None if self.well_conditioned else self.covariance[np.ix_(positions, positions)]
-        return Coordinates.of(matrix, self.mean[positions] * centred, whiten)
+        if not self.well_conditioned:
+            return Coordinates.of(
+                matrix, self.mean[positions] * centred, self.covariance[np.ix_(positions, positions)]
+            )
+        # One wild value would drag a mean far from all the rows that inform the fit.
+        middle = np.zeros(matrix.width)
+        for position, values in matrix.dense.items():
+            sample = values[:: len(values) // 64 + 1]
+            middle[position] = np.sort(sample)[len(sample) // 2]
+        return Coordinates.of(matrix, middle * centred)
 
 
 def survey(rows: Partitions[Rows], pilot: Rows, complete: bool, pick: Callable[[Rows], Matrix]) -> Geometry:
@@ -47,9 +57,9 @@ def survey(rows: Partitions[Rows], pilot: Rows, complete: bool, pick: Callable[[
     moments = partial(_moments, pick, Coordinates.of(matrix, centre))
     mean, covariance = _centred([moments(pilot)], centre)
     if not _well_conditioned(mean, covariance):
-        if not complete:
-            mean, covariance = _centred(rows.collect(moments), centre)
-        return _eliminate(mean, covariance)
+        sampled = _eliminate(mean, covariance)
+        whole = sampled if complete else _eliminate(*_centred(rows.collect(moments), centre))
+        return replace(whole, seen_in_pilot=len(sampled.kept) == len(whole.kept))
     return Geometry(mean, covariance, np.arange(matrix.width), np.zeros((0, matrix.width + 1)), True)
 
 

@@ -12,6 +12,7 @@ from pyontram.partitions import Partitions
 from pyontram.rows import Rows
 
 PILOT_ROWS = 20_000
+LEAST_PILOT = 4_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def _census(basis: Basis, partitions: int, rows: Rows) -> Census | None:
         point = response.point
         outcome = np.array([point.min(), point.max()])
     # An odd stride is less likely to keep step with a repeating pattern in the rows.
-    stride = len(rows) * partitions // min(PILOT_ROWS, max(len(rows) * partitions // 10, 4_000)) | 1
+    stride = len(rows) * partitions // min(PILOT_ROWS, max(len(rows) * partitions // 10, LEAST_PILOT)) | 1
     pilot = rows if stride == 1 else rows.take(np.arange(0, len(rows), stride))
     return Census(
         len(rows), float(len(rows) if rows.weights is None else rows.weights.sum()), outcome, ranges, pilot

@@ -94,7 +94,10 @@ class Design:
         _check_bytes(blocks, rows)
         names = []
         for block in blocks:
-            labels = [[parsed.label(c.expression) + suffix for suffix in c.suffixes] for c in block.codings]
+            named = [
+                c for c in block.codings if parsed.columns([c.expression])
+            ] or block.codings  # not the 2 of 2:x
+            labels = [[parsed.label(c.expression) + suffix for suffix in c.suffixes] for c in named]
             names += [":".join(reversed(product)) for product in itertools.product(*reversed(labels))]
         return cls(blocks, names, list(range(len(names))))
 

@@ -163,7 +163,7 @@ class Continuous:
 def _events(evaluator: Evaluator, table: Table) -> np.ndarray:
     parsed = evaluator.parsed
     expression = parsed.roles["event"]
-    values = np.asarray(evaluator.value(expression, table))
+    values = np.asarray(evaluator.typed(expression, table))
     values = np.broadcast_to(values, len(table))
     if not ((values == 0) | (values == 1)).all():
         codes, label = sorted(pd.unique(values).tolist()), parsed.label(expression)

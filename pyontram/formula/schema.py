@@ -40,14 +40,14 @@ def describe(
             continue
         declared = values.categories.tolist()
         seen = [declared[code] for code in np.flatnonzero(np.bincount(values.codes + np.int64(1))[1:])]
-        if name in free_text or (name in inputs and _are_files(seen[:100])):
+        if name in free_text or (name in inputs and are_image_files(seen[:100])):
             described[name] = Column("objects")
         else:
             described[name] = Column(kind, seen, declared if kind == "category" else [], bool(values.ordered))
     return described
 
 
-def _are_files(values: list[Any]) -> bool:
+def are_image_files(values: list[Any]) -> bool:
     return (
         sum(isinstance(value, str) and bool(_IMAGE_FILE.fullmatch(value)) for value in values)
         > len(values) / 2

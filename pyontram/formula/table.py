@@ -124,6 +124,8 @@ def tidy(
 
 def plain_levels(values: Collection[Any]) -> list[Any]:
     """Return labels as Python's own numbers and strings; dates, intervals and the like become text."""
+    if set(map(type, values)) <= {str, int, float, bool}:
+        return list(values)
     items = (value.item() if isinstance(value, np.generic) else value for value in values)
     return [item if isinstance(item, str | int | float) else str(item) for item in items]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.stats import yeojohnson, yeojohnson_normmax
+from scipy.stats import yeojohnson
 from torch import Tensor
 
 from pyontram.errors import PyontramError
@@ -43,9 +43,7 @@ class Scaling:
         power = np.full(len(median), np.nan)
         indicator = np.array([((c == c.min()) | (c == c.max())).all() for c in values.T], dtype=bool)
         for j in np.flatnonzero(~indicator & reshape):
-            power[j] = np.clip(
-                yeojohnson_normmax(np.clip((sample[:, j] - median[j]) / spread[j], -50, 50)), 0, 2
-            )
+            power[j] = _most_normal_power(np.clip((sample[:, j] - median[j]) / spread[j], -50, 50))
         # A rare indicator would become huge if it were scaled to unit variance.
         spread = np.where(
             indicator, np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0) / 2, 1.0), spread
@@ -89,6 +87,12 @@ class Tabular:
                 f"The vectors in {self.vectors} have another length than in the fit. Check them."
             )
         return Features(self.scaling(values))
+
+
+def _most_normal_power(values: np.ndarray) -> float:
+    """Return the Yeo-Johnson power of highest likelihood, among those that leave both tails unbounded."""
+    powers, jacobian = np.linspace(0, 2, 9), np.mean(np.sign(values) * np.log1p(np.abs(values)))
+    return max(powers, key=lambda p: (p - 1) * jacobian - np.log(yeojohnson(values, p).std() + 1e-300))
 
 
 def _gather(design: Design, vectors: list[str], evaluator: Evaluator, table: Table) -> np.ndarray:

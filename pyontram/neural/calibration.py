@@ -37,6 +37,14 @@ class Trained:
         return np.flatnonzero(self.folds < len(self.beta))
 
     @property
+    def held_with_every_level(self) -> np.ndarray:
+        """The held-out rows and, if a small ensemble leaves them without some level, the rows of that level."""
+        held, rows = self.held, self.rows
+        groups = [rows.response.upper, rows.response.lower] if rows.response.ordinal else []
+        groups += [column != 0 for part in (rows.strata, rows.scale) for column in part.dense.values()]
+        return np.unique(np.concatenate([held, *(np.flatnonzero(~np.isin(g, g[held])) for g in groups)]))
+
+    @property
     def mean_curve(self) -> np.ndarray:
         return (
             np.zeros(self.basis.size) if self.learnt.curves is None else self.learnt.curves.mean(axis=(0, 1))
@@ -50,8 +58,10 @@ class Trained:
         return Problem(self.family, self.basis, Partitions([rows]), self.corners, free_constant=True)
 
 
-def calibrate(trained: Trained, beta: np.ndarray) -> tuple[Calibration, np.ndarray, np.ndarray, float]:
-    """Return the networks' weights, θ, γ and the mean held-out log-likelihood."""
+def calibrate(
+    trained: Trained, beta: np.ndarray, gamma: np.ndarray | None
+) -> tuple[Calibration, np.ndarray, np.ndarray, float]:
+    """Return the networks' weights, θ, γ (estimated, unless given) and the mean held-out log score."""
     learnt, rows, heads = trained.learnt, trained.rows, trained.learnt.means.shape[3]
     # An effect is the shift at x = m(B), so m(B)·β comes off it.
     strata = rows.strata.width
@@ -61,12 +71,14 @@ def calibrate(trained: Trained, beta: np.ndarray) -> tuple[Calibration, np.ndarr
     columns = trained.out_of_fold((parts - centres[:, None]).sum(axis=2))
     curves = None if learnt.curves is None else trained.out_of_fold(learnt.curves)
     base = replace(rows, curves=curves, cluster=None).shifted(rows.shift.times(beta))
-    used = _with_every_level(trained)
+    used = trained.held_with_every_level
     candidates = np.array([True, heads > 0])
     while True:
         problem = trained.problem(replace(base, shift=Matrix.of(columns[:, candidates])).take(used))
         found = problem.solve()[0]
-        theta, curve, shift, gamma, constant = problem.split(found.point)
+        if gamma is not None and len(gamma):
+            found = problem.with_scale_fixed(found, gamma)
+        theta, curve, shift, scale, constant = problem.split(found.point)
         weights = np.zeros(2)
         weights[np.flatnonzero(candidates)[problem.kept["shift"]]] = shift
         # A network that learnt nothing comes out with a weight below zero, by the folds' negative correlation.
@@ -76,13 +88,4 @@ def calibrate(trained: Trained, beta: np.ndarray) -> tuple[Calibration, np.ndarr
     centre = centres @ weights - constant / centres.shape[1]
     score = found.evaluation.value / problem.census.weight
     calibration = Calibration(float(weights[0]), weights[1] * slopes, centre, curve, trained.mean_curve)
-    return calibration, theta + curve * trained.mean_curve, gamma, score
-
-
-def _with_every_level(trained: Trained) -> np.ndarray:
-    """Return the held-out rows, and those of any level or stratum that they lack."""
-    held, rows = trained.held, trained.rows
-    groups = [rows.response.upper] if rows.response.ordinal else []
-    groups += [column != 0 for part in (rows.strata, rows.scale) for column in part.dense.values()]
-    lacking = [np.flatnonzero(~np.isin(group, group[held])) for group in groups]
-    return np.unique(np.concatenate([held, *lacking]))
+    return calibration, theta + curve * trained.mean_curve, scale, score

@@ -23,7 +23,7 @@ from pyontram.neural.calibration import Trained, calibrate
 from pyontram.neural.ensemble import Calibration, Ensemble, Learnt
 from pyontram.neural.loss import Loss
 from pyontram.neural.members import Layout, Members
-from pyontram.neural.refit import refit
+from pyontram.neural.refit import explained, refit
 from pyontram.neural.schedule import FOLDS, Schedule, Settings, assign_folds
 from pyontram.neural.terms import Architecture
 from pyontram.neural.training import Trainer, gather, seed_torch
@@ -83,15 +83,17 @@ def fit_networks(
         family, basis, rows, corners, learnt, folds, member_beta, loss.columns.mean, loss.columns.deviation
     )
     size = rows.shift.width + rows.scale.width
-    covariance, separated, explained = (
+    covariance, separated, shares = (
         np.full((size, size), np.nan),
         np.zeros(size, bool),
         np.full(size, np.nan),
     )
     beta = (member_beta.mean(axis=0) / loss.columns.deviation)[rows.strata.width :]
+    gamma = None
     if inference and size:
-        coefficients, covariance, separated, explained[: rows.shift.width] = refit(trained)
-        beta = coefficients[: rows.shift.width]
+        found = refit(trained)
+        beta, gamma = np.split(found.values, [rows.shift.width])
+        covariance, separated, shares[: len(beta)] = found.covariance, found.separated, explained(trained)
     if softmax:
         calibration = Calibration(0.0, np.zeros(0), np.zeros((settings.ensemble, 1)), 1.0, trained.mean_curve)
         theta, gamma = trained.mean_curve[None], np.zeros(0)
@@ -99,7 +101,7 @@ def fit_networks(
         held = replace(rows, curves=trained.out_of_fold(cast(np.ndarray, learnt.curves))).take(trained.held)
         score = _log_likelihood(trained, single, held) / held.frequencies.sum()
     else:
-        calibration, theta, gamma, score = calibrate(trained, beta)
+        calibration, theta, gamma, score = calibrate(trained, beta, gamma)
     weights = {name: values.cpu().numpy() for name, values in members.state_dict().items()}
     own = {term.key: nets[term.key] for term in terms if term.key is not None}
     ensemble = Ensemble(
@@ -111,7 +113,7 @@ def fit_networks(
         history,
         seed,
         score,
-        explained,
+        shares,
         inference,
         own,
     )

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyontram.errors import PyontramError
-from pyontram.inputs.options import Cnn
 
 
 class Net(nn.Module):
@@ -59,15 +58,43 @@ class Mlp(Net):
         return self.last(functional.silu(self.second(functional.silu(self.first(batch)))))
 
     def penalty(self, rows: int) -> Tensor | float:
-        return self.sparsity / math.sqrt(rows) * self.first.weight.norm(dim=2).sum()
+        weight = self.first.weight
+        return self.sparsity / math.sqrt(rows) * weight.norm(dim=2).sum() if weight.shape[1] > 1 else 0.0
+
+
+class FlexibleMlp(Mlp):
+    """The smooth MLP plus a rough one, with ReLU and dropout, that adds to the first ``own`` outputs.
+
+    The rough path predicts real tables better. The heads do without it, since β needs them precise.
+    """
+
+    def __init__(self, members: int, inputs: int, outputs: int, own: int) -> None:
+        super().__init__(members, inputs, outputs)
+        layers = (
+            Dense(members, inputs, 48, bias=0.5),
+            Dense(members, 48, 48),
+            Dense(members, 48, own, gain=0.1),
+        )
+        self.rough = nn.ModuleList(layers)
+
+    def forward(self, batch: Tensor) -> Tensor:
+        smooth = super().forward(batch)
+        for layer in self.rough[:-1]:
+            batch = functional.dropout(layer(batch).relu(), 0.3, self.training)
+        rough = self.rough[-1](batch)
+        return smooth + functional.pad(rough, (0, smooth.shape[2] - rough.shape[2]))
+
+    def penalty(self, rows: int) -> Tensor | float:
+        first: Any = self.rough[0]
+        return super().penalty(rows) + 0.3 * self.sparsity / math.sqrt(rows) * first.weight.norm(dim=2).sum()
 
 
 class Probe(Mlp):
     """The MLP on a frozen backbone's features, which are many and each carry a little."""
 
     rate = 2e-3
-    decay = 1.0
-    dropout = 0.2
+    decay = 5.0
+    dropout = 0.35
 
     def penalty(self, rows: int) -> Tensor | float:
         return 0.0
@@ -76,12 +103,15 @@ class Probe(Mlp):
 class WordWeights(Net):
     """A ridge regression on TF-IDF weights."""
 
-    rate = 2e-2
+    rate = 5e-2
     decay = 0.0
     ridge = 0.2
+    heads_ridge = 2.5
+    """Stronger, or the heads would overfit early and stop the training of the rest."""
 
-    def __init__(self, members: int, words: int, outputs: int) -> None:
+    def __init__(self, members: int, words: int, outputs: int, own: int) -> None:
         super().__init__()
+        self.own = own
         self.weight = nn.Parameter(torch.zeros(members, words, min(outputs, 12)))
         self.widen = nn.Identity() if outputs <= 12 else Dense(members, 12, outputs)
 
@@ -99,7 +129,8 @@ class WordWeights(Net):
         return self.widen(sums.unflatten(0, shape))
 
     def penalty(self, rows: int) -> Tensor | float:
-        return self.ridge / rows * self.weight.square().sum()
+        squares = self.weight.square().sum((0, 1))
+        return (self.ridge * squares[: self.own].sum() + self.heads_ridge * squares[self.own :].sum()) / rows
 
 
 class Separate(Net):
@@ -115,43 +146,6 @@ class Separate(Net):
 
     def member_state(self, member: int) -> list[Tensor]:
         return list(self.members[member].state_dict().values())
-
-
-class Convolutions(nn.Module):
-    """Strided convolutions down to about 4 × 4. The last pooling keeps quadrants apart, since place can matter."""
-
-    def __init__(self, channels: int, side: int, outputs: int, options: Cnn, large: bool) -> None:
-        super().__init__()
-        self.options = options
-        layers: list[nn.Module] = []
-        widths = (16, 32, 64, 96, 128) if large else (12, 24, 32, 48, 64)
-        for stage in range(max(math.ceil(math.log2(side / 4)), 1)):
-            width = widths[min(stage, len(widths) - 1)]
-            for stride in (2, 1) if large and stage == 2 else (2,):
-                layers += [
-                    nn.Conv2d(channels, width, 3, stride, 1, bias=False),
-                    nn.BatchNorm2d(width),
-                    nn.ReLU(True),
-                ]
-                channels = width
-        last = nn.Linear(4 * channels, outputs)
-        with torch.no_grad():
-            last.weight *= 0.1
-            last.bias.zero_()
-        self.layers = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Dropout(0.1), last)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, images: Tensor) -> Tensor:
-        if self.training:
-            images = self._augment(images)
-        return self.layers(images.contiguous(memory_format=torch.channels_last))
-
-    def _augment(self, images: Tensor) -> Tensor:
-        reach = [round(self.options.shift * side) for side in images.shape[2:]]
-        down, right = (int(torch.randint(-most, most + 1, ())) for most in reach)
-        if down or right:
-            images = functional.pad(images, (right, -right, down, -down), mode="replicate")
-        return images.flip(3) if self.options.flip and torch.rand(()) < 0.5 else images
 
 
 class Custom(nn.Module):

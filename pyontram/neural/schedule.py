@@ -58,7 +58,8 @@ class Schedule:
             batch, default = (64 if rows > 1_000 else 32), max(20, min(math.ceil(12_000 / rows), 100))
         else:
             batch = 128 if rows < 5_000 else 256 if rows < 50_000 else 1024
-            default = max(10 if rows > 50_000 else 20, math.ceil(600 / math.ceil(rows / batch)))
+            brief = rows > 50_000 or any(branch.network == "words" for branch in branches)
+            default = max(20, math.ceil(600 / math.ceil(rows / batch))) // (1 + brief)
         steps = math.ceil(rows / batch)
         total = epochs or default
         check_every = max(1, total // 25)

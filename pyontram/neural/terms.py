@@ -13,6 +13,7 @@ from pyontram.inputs.image import Images
 from pyontram.inputs.tabular import Tabular
 from pyontram.inputs.text import Words
 from pyontram.neural import networks
+from pyontram.neural.convolutions import Convolutions
 
 FUSED = 12
 """Features that each input hands to the fusion."""
@@ -81,10 +82,14 @@ class TermNetwork(nn.Module):
                 rate,
                 0.05,
             )
+        if isinstance(source, Tabular) and self.intercept and self.inputs == 1 and source.width > 1:
+            return networks.FlexibleMlp(members, source.width, outputs, self.own)
         if isinstance(source, Tabular):
             return networks.Mlp(members, source.width, outputs)
         if isinstance(source, Words):
-            return networks.WordWeights(members, len(source.vocabulary), outputs)
+            return networks.WordWeights(
+                members, len(source.vocabulary), outputs, self.own if self.inputs == 1 else outputs
+            )
         if backbone is not None and branch.network == "frozen":
             return networks.Probe(members, backbone.features, outputs)
         if backbone is not None:
@@ -99,7 +104,7 @@ class TermNetwork(nn.Module):
             branch.options,
             architecture.rows >= LARGE_FROM,
         )
-        return networks.Separate(members, lambda: networks.Convolutions(*settings), 4e-3, 0.2)
+        return networks.Separate(members, lambda: Convolutions(*settings), 4e-3, 0.2)
 
 
 def _input_shape(branch: Branch) -> tuple[int, ...]:

@@ -1,0 +1,46 @@
+# Each target sets up what it needs. Python 3.11 or later must be on the PATH.
+PYTHON ?= python3
+BIN := .venv/bin
+R_ENV ?= $(CURDIR)/.r
+WITH_R := R_HOME="$(R_ENV)/lib/R" RPY2_CFFI_MODE=ABI LD_LIBRARY_PATH="$(R_ENV)/lib" PATH="$$PATH:$(R_ENV)/bin"
+
+.PHONY: demo test lint docs validate benchmark wheel-check
+
+.venv/.base: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/.r: .venv/.dev validation/setup_r.sh
+	bash validation/setup_r.sh "$(R_ENV)"
+	$(WITH_R) $(BIN)/pip install --quiet --editable ".[r]"
+	touch $@
+
+demo: .venv/.base
+	$(BIN)/python -m pyontram.demo
+
+test: .venv/.dev
+	$(BIN)/python -m pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict --quiet
+
+validate: .venv/.r
+	@$(WITH_R) $(BIN)/python -m validation.crosscheck --random 25 $(ARGS)
+	@$(WITH_R) $(BIN)/python -m validation.methods
+
+benchmark: .venv/.r
+	@$(WITH_R) $(BIN)/python -m validation.benchmark $(ARGS)
+
+wheel-check: .venv/.dev
+	bash validation/install_check.sh

@@ -1,0 +1,73 @@
+"""The default image network, and its augmentation."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pyontram.inputs.options import Cnn
+
+
+class Convolutions(nn.Module):
+    """Strided convolutions down to about 4 × 4, pooling by quadrant since place can matter, and a dense layer.
+
+    A ``large`` network also learns from mirrored images, but is told which they are: a dense layer of its own
+    can undo the mirror. Its filters so see twice the data, while left and right keep their meaning.
+    """
+
+    def __init__(self, channels: int, side: int, outputs: int, options: Cnn, large: bool) -> None:
+        super().__init__()
+        self.options = options
+        layers: list[nn.Module] = []
+        widths = (16, 32, 64, 128) if large else (12, 24, 32, 48, 64)
+        for stage in range(max(math.ceil(math.log2(side / 4)), 1)):
+            width = widths[min(stage, len(widths) - 1)]
+            for stride in (2, 1) if large and stage in (1, 2) else (2,):
+                layers += [
+                    nn.Conv2d(channels, width, 3, stride, 1, bias=False),
+                    nn.BatchNorm2d(width),
+                    nn.ReLU(True),
+                ]
+                channels = width
+        hidden = 128 if large else 64
+        self.filters = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Dropout(0.1))
+        self.dense, self.last = nn.Linear(4 * channels, hidden), nn.Linear(hidden, outputs)
+        self.unmirror = None
+        with torch.no_grad():
+            self.last.weight *= 0.1
+            self.last.bias.zero_()
+            if large and not options.flip:
+                self.unmirror = nn.Sequential(nn.Linear(4 * channels, 8), nn.Linear(8, hidden, bias=False))
+                self.unmirror.get_parameter("1.weight").zero_()
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        mirrors = self.options.flip or self.unmirror is not None
+        if self.training:
+            return self._read(self._shifted(images), len(images) // 2 * mirrors)
+        return (
+            (self._read(images, 0) + self._read(images, len(images))) / 2
+            if mirrors
+            else self._read(images, 0)
+        )
+
+    def _read(self, images: Tensor, mirrored: int) -> Tensor:
+        """Return the outputs, with the first so many images mirrored."""
+        if mirrored:
+            images = torch.cat([images[:mirrored].flip(3), images[mirrored:]])
+        features = self.filters(images.contiguous(memory_format=torch.channels_last))
+        hidden = self.dense(features)
+        if self.unmirror is not None:
+            side = torch.where(torch.arange(len(images), device=images.device) < mirrored, -1, 1)
+            hidden = hidden + side[:, None] * self.unmirror(features)
+        return self.last(hidden.relu())
+
+    def _shifted(self, images: Tensor) -> Tensor:
+        reach = [round(self.options.shift * side) for side in images.shape[2:]]
+        down, right = (int(torch.randint(-most, most + 1, ())) for most in reach)
+        return (
+            functional.pad(images, (right, -right, down, -down), mode="replicate")
+            if down or right
+            else images
+        )

@@ -1,0 +1,77 @@
+"""``compare_with_r``: a classical fit's numbers beside R's own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram.errors import PyontramError, check_choice, listing
+from pyontram.r import bridge, translate
+from pyontram.results import Results
+
+TOLERANCES = {"coef": 0.02, "se": 0.005, "baseline": 0.02, "loglik": 1e-3, "cdf": 2e-3}
+"""What R's optimisers leave: in standard errors for coef and se, relative for baseline, else absolute."""
+
+
+def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
+    """Refit a classical model in R and return a row per number, with both values and their difference.
+
+    Args:
+        peer: The R package: ``"tram"``, ``"ordinal"``, ``"MASS"``, ``"survival"`` or ``"stats"`` (for ``lm``).
+            By default the first of these that is installed and has the model.
+
+    Standard errors are compared as model-based ones, also for a fit with clusters. If ``agrees`` is false
+    and our log-likelihood is the higher, R's optimiser stopped short.
+    """
+    fit.fitted.require_classical("A comparison with R", "Compare the model without its cs() and ci() terms.")
+    refits = fit.refits
+    able = translate.applicable(refits)
+    if peer is not None:
+        check_choice("peer", peer, translate.PEERS)
+    if not able or peer not in (None, *able):
+        others = f"Use {listing(able)}" if able else "Give support=, which makes our basis the same as tram's"
+        raise PyontramError(f"{peer or 'R'} does not have this very model. {others}.")
+    wanted = able if peer is None else [peer]
+    peer = next((name for name in wanted if bridge.version(name)), None)
+    if peer is None:
+        raise PyontramError(f'R lacks {listing(wanted)}. In R, run install.packages("{wanted[0]}").')
+    theirs = bridge.refit(peer, *translate.translate(refits))
+    at, fitted = translate.evaluation_points(refits), fit.fitted
+    at = at if fitted.ordinal is None else [fitted.ordinal.levels[k] for k in fitted.ordinal.observed[at]]
+    cdf = fit.predict(
+        refits.source.data[: translate.PREDICTED_ROWS],
+        "cdf",
+        at,
+        inputs=refits.source.take(slice(translate.PREDICTED_ROWS)).inputs,
+    )
+    errors = fit.bse
+    if fitted.estimate.robust:
+        problem, found = refits.solve()
+        errors = pd.Series(np.sqrt(np.diag(problem.covariance(found).coefficients)), errors.index)
+    return differences(fit, errors, cdf, theirs).assign(peer=peer, version=bridge.version(peer))
+
+
+def differences(
+    fit: Results, errors: pd.Series, cdf: pd.DataFrame, theirs: Mapping[str, Any]
+) -> pd.DataFrame:
+    """Set our numbers beside a peer's; its ``cdf`` is in column order, and may be empty."""
+    cells = pd.Series(
+        cdf.to_numpy().ravel(order="F"), [f"row {row} at {at}" for at in cdf.columns for row in cdf.index]
+    )
+    ours = {
+        "coef": fit.params,
+        "se": errors,
+        "baseline": fit.baseline,
+        "loglik": pd.Series({"": fit.llf}),
+        "cdf": cells,
+    }
+    units = {"coef": errors, "se": errors, "baseline": np.maximum(1, fit.baseline.abs())}
+    parts = {}
+    for quantity, values in ours.items():
+        if np.size(theirs[quantity]):
+            part = pd.DataFrame({"pyontram": values, "R": theirs[quantity]})
+            part["difference"] = part["pyontram"] - part["R"]
+            part["scaled"] = part["difference"].abs() / units.get(quantity, 1)
+            parts[quantity] = part.assign(agrees=part["scaled"] <= TOLERANCES[quantity])
+    return pd.concat(parts, names=["quantity", "name"])

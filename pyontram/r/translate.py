@@ -1,0 +1,118 @@
+"""A fit's rows and options in the terms of ``refit.R``, and which R packages can fit it."""
+
+from typing import Any
+
+import numpy as np
+
+from pyontram.bases.smooth import Smooth
+from pyontram.errors import PyontramError
+from pyontram.inference.refits import Refits
+
+PEERS = ("tram", "ordinal", "MASS", "survival", "stats")
+PREDICTED_ROWS = 3
+_DISTRIBUTIONS = {
+    ("cloglog", True): "weibull",
+    ("probit", True): "lognormal",
+    ("logit", True): "loglogistic",
+    ("probit", False): "gaussian",
+    ("logit", False): "logistic",
+}
+
+
+def response_kind(refits: Refits) -> str:
+    response, form = refits.block.response, refits.fitted.encoder.parsed.form
+    truncated = response.entry is not None and response.exit is not None
+    if (response.ordinal and not response.known.all()) or (
+        truncated and (form != "right" or np.isfinite(response.exit).any())
+    ):
+        raise PyontramError(
+            "R is given no ranges of levels, and truncation only as Surv(entry, time, event)."
+        )
+    if response.ordinal or truncated:
+        return "ordinal" if response.ordinal else "counting"
+    return {"plain": "exact", "count": "count", "right": "right"}.get(form, "interval")
+
+
+def applicable(refits: Refits) -> list[str]:
+    """Return the R packages that have this very model, the closest first."""
+    fitted, rows, kind = refits.fitted, refits.block, response_kind(refits)
+    family, basis = fitted.family, fitted.basis
+    plain = not (rows.strata.width or rows.scale.width)
+    # lm and survreg put an offset on the scale of y, where ours is on the scale of h.
+    linear = isinstance(basis, Smooth) and basis.linear and plain and rows.offset is None
+    default_basis = isinstance(basis, Smooth) and basis.inner is not None
+    whole = bool((rows.frequencies % 1 == 0).all())
+    able = {
+        # For left and interval censoring tram builds its default basis from another estimate than ours.
+        "tram": not (default_basis and kind in ("interval", "count"))
+        and not (family.scale_shift and rows.scale.width and rows.offset is not None)
+        and not (default_basis and refits.model.recipe and refits.model.recipe.extrapolate),
+        "ordinal": kind == "ordinal" and (family.scale_shift or not rows.scale.width),
+        "MASS": kind == "ordinal" and plain and basis.size > 1 and rows.shift.width > 0,
+        "survival": linear and kind in ("exact", "right", "interval"),
+        "stats": linear and kind == "exact" and family.name == "Lm" and whole,
+    }
+    return [peer for peer in PEERS if able[peer]]
+
+
+def evaluation_points(refits: Refits) -> np.ndarray:
+    """Return where predictions are compared: the numbers of some levels, or the outcome's quartiles."""
+    response, size = refits.block.response, refits.fitted.basis.size
+    if response.ordinal:
+        return np.unique(np.linspace(0, size - 1, 10).astype(int))
+    values = response.upper[np.isfinite(response.upper)]
+    return np.unique(np.quantile(values, [0.25, 0.5, 0.75], method="inverted_cdf"))
+
+
+def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the columns and the settings. Designs go as numbers, so R sees no name or level of the user's."""
+    fitted, rows, kind = refits.fitted, refits.block, response_kind(refits)
+    family, basis, response = fitted.family, fitted.basis, rows.response
+    columns: dict[str, Any] = {"lower": response.lower, "upper": response.upper, "w": rows.frequencies}
+    columns["o"] = np.zeros(len(rows)) if rows.offset is None else rows.offset
+    if kind == "counting":
+        columns["entry"] = response.entry
+    for prefix, matrix in (("x", rows.shift), ("z", rows.scale)):
+        columns |= {f"{prefix}{j}": values for j, values in enumerate(matrix.toarray().T)}
+    strata, factors, design = [], [], rows.strata.toarray()
+    for number, block in enumerate(fitted.encoder.strata.blocks):
+        part = design[:, [owner is block for owner in fitted.encoder.strata.owners]]
+        if part.shape[1] and np.isin(part, (0, 1)).all() and (part.sum(axis=1) <= 1).all():
+            factors.append(f"s{number}")  # as a factor, so that R constrains h at its levels only
+            found = {f"s{number}": part @ np.arange(1, part.shape[1] + 1)}
+        else:
+            found = {f"s{number}_{j}": values for j, values in enumerate(part.T)}
+        columns |= found
+        strata += found
+    settings: dict[str, Any] = {
+        "model": family.name,
+        "response": kind,
+        "link": family.link_name,
+        "sign": family.sign,
+        "strata": strata,
+        "factors": factors,
+        "at": evaluation_points(refits),
+        "predicted": min(PREDICTED_ROWS, len(rows)),
+    }
+    options: dict[str, Any] = {"scale_shift": family.scale_shift}
+    if not isinstance(basis, Smooth):
+        options["method"] = family.link_name.replace("logit", "logistic")
+    elif basis.linear:
+        settings |= {
+            "dist": _DISTRIBUTIONS[family.link_name, basis.log],
+            "scale": 1 / (basis.fixed_slope or np.inf),
+        }
+        options |= {name: settings[name] for name in ("dist", "scale") if family.name == "Survreg"}
+    else:
+        options |= {"order": basis.order, "extrapolate": basis.extrapolate} | _support(refits, basis, kind)
+    return columns, settings | {"options": options}
+
+
+def _support(refits: Refits, basis: Smooth, kind: str) -> dict[str, Any]:
+    recipe = refits.model.recipe
+    if basis.inner is not None or recipe is None:
+        return {}
+    # Where tram follows the same rule it finds the support itself, so that the rule is checked too.
+    if recipe.support is None and kind in ("exact", "right") and refits.block.weights is None:
+        return {"prob": recipe.prob or (0.1, 0.9), "log_first": basis.log}
+    return {"support": basis.unlocate(np.array([0.0, 1.0])), "log_first": basis.log}

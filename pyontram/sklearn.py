@@ -1,0 +1,122 @@
+"""scikit-learn estimators, for Pipeline, cross_val_score and GridSearchCV."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+import pyontram as pt
+from pyontram.errors import check_choice, require
+from pyontram.formula.table import as_frame, plain_levels
+
+if not TYPE_CHECKING:
+    require("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+_OUTCOME = "(outcome)"
+
+
+class _Estimator(BaseEstimator):
+    terms: str
+    fit_options: dict[str, Any] | None
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            frame = as_frame(X)
+        else:
+            frame = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"))
+        names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
+        return frame.set_axis(names, axis=1)
+
+    def _fit(self, model: str, X: Any, y: Any, sample_weight: Any, options: dict[str, Any]) -> Self:
+        check_consistent_length(X, y)
+        data = self._frame(X, reset=True).assign(
+            **{_OUTCOME: y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)}
+        )
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        unfitted = getattr(pt, model)(f"`{_OUTCOME}` ~ {self.terms}", data, weights=weights, **options)
+        self.results_ = unfitted.fit(**{"progress": False, "seed": 0} | (self.fit_options or {}))
+        return self
+
+    def _predict(self, X: Any, kind: str) -> Any:
+        check_is_fitted(self)
+        return self.results_.predict(self._frame(X, reset=False), kind)
+
+
+class OrdinalClassifier(ClassifierMixin, _Estimator):
+    """``Polr`` as a classifier. The fit itself is ``results_``.
+
+    Args:
+        terms: The right side of the formula. The columns of an array are called x0, x1 and so on.
+        link: As in ``Polr``.
+        levels: As in ``Polr``. ``classes_`` is sorted all the same, as scikit-learn's scorers require.
+        options: Further options of the model.
+        fit_options: Arguments of its ``fit``.
+    """
+
+    def __init__(
+        self,
+        terms: str = ".",
+        link: str = "logit",
+        levels: Sequence[Any] | None = None,
+        options: dict[str, Any] | None = None,
+        fit_options: dict[str, Any] | None = None,
+    ) -> None:
+        self.terms, self.link, self.levels, self.options, self.fit_options = (
+            terms,
+            link,
+            levels,
+            options,
+            fit_options,
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._fit(
+            "Polr", X, y, sample_weight, {"link": self.link, "levels": self.levels} | (self.options or {})
+        )
+        self.classes_ = np.unique(column_or_1d(y))
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return (
+            self._predict(X, "proba").reindex(columns=plain_levels(self.classes_), fill_value=0.0).to_numpy()
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        probability = self.predict_proba(X)
+        if np.isnan(probability).any():
+            raise pt.PyontramError(
+                "A row with a missing value has no class. Put an imputer before the classifier."
+            )
+        return self.classes_[probability.argmax(axis=1)]
+
+
+class TransformationRegressor(RegressorMixin, _Estimator):
+    """A continuous model as a regressor that predicts the mean. The fit itself is ``results_``.
+
+    Args:
+        terms: The right side of the formula. The columns of an array are called x0, x1 and so on.
+        model: ``"Colr"``, ``"Coxph"``, ``"BoxCox"``, ``"Lehmann"``, ``"Lm"`` or ``"Survreg"``.
+        options: Options of the model.
+        fit_options: Arguments of its ``fit``.
+    """
+
+    def __init__(
+        self,
+        terms: str = ".",
+        model: str = "Colr",
+        options: dict[str, Any] | None = None,
+        fit_options: dict[str, Any] | None = None,
+    ) -> None:
+        self.terms, self.model, self.options, self.fit_options = terms, model, options, fit_options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_choice("model", self.model, ("Colr", "Coxph", "BoxCox", "Lehmann", "Lm", "Survreg"))
+        return self._fit(self.model, X, y, sample_weight, self.options or {})
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._predict(X, "mean").to_numpy()

@@ -1,0 +1,42 @@
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def simulate(rows=400, seed=0):
+    """Simulated predictors with an ordinal, a continuous and a censored outcome."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(
+        {"x": rng.normal(size=rows), "z": rng.uniform(1, 3, rows), "g": rng.choice(list("abc"), rows)}
+    )
+    data["s"], data["w"], data["id"] = (
+        rng.choice(["u", "v"], rows),
+        rng.integers(1, 4, rows),
+        np.arange(rows) // 2,
+    )
+    latent = data["x"] + 0.5 * (data["g"] == "b") + np.sin(3 * data["z"]) + rng.logistic(size=rows)
+    value, end = np.exp(latent / 5 + 1), rng.uniform(2, 7, rows)
+    return data.assign(
+        y=np.digitize(latent, [-1.5, 0, 1.5]), value=value, time=np.minimum(value, end), event=value <= end
+    )
+
+
+@pytest.fixture
+def data():
+    return simulate()
+
+
+@pytest.fixture
+def pictures():
+    """Simulated grey pictures whose brightness raises the outcome."""
+    rng = np.random.default_rng(0)
+    light, x = rng.uniform(40, 215, 200), rng.normal(size=200)
+    images = np.clip(light[:, None, None] + rng.normal(0, 10, (200, 12, 12)), 0, 255).astype(np.uint8)
+    y = np.digitize((light - 128) / 20 + x + rng.logistic(size=200), [-2, 2])
+    return pd.DataFrame({"img": list(images), "x": x, "y": y, "light": light})

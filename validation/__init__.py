@@ -1,0 +1,1 @@
+"""Checks against R, published results and simulated truth. Run each as python -m validation.NAME."""

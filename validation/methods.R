@@ -1,0 +1,68 @@
+# R's answers for validation/methods.py, on the survey `d` and the survival data `h`.
+function(d, h) {
+  suppressPackageStartupMessages(for (p in c("ordinal", "survival", "sandwich", "emmeans", "marginaleffects")) library(p, character.only = TRUE))
+  d <- transform(as.data.frame(d), y = ordered(y), g = factor(g), vote = factor(vote))
+  h <- as.data.frame(h)
+  tight <- list(gradTol = 1e-11, relTol = 1e-11)
+  fit <- function(formula, ...) do.call(clm, list(formula, data = d, control = tight, ...))
+  m <- fit(y ~ age + vote + g)
+  beta <- names(m$beta)
+  by_row <- function(...) c(t(cbind(...)))
+  out <- list()
+
+  out$`anova|ordinal` <- anova(fit(y ~ age), m)$LR.stat[2]
+  out$`drop1|ordinal` <- drop1(m, test = "Chisq")$LRT[-1]
+  out$`Wald tests by term|ordinal` <- anova(m, type = 3)$Chisq
+  out$`proportionality|ordinal` <- nominal_test(m)$LRT[-1]
+  out$`links|ordinal` <- sapply(c("logit", "probit", "cloglog", "loglog"), function(link) AIC(fit(y ~ age + vote + g, link = link)))
+  out$`profile interval, spline|ordinal` <- by_row(confint(m))
+  root <- function(f, side) uniroot(f, sort(m$beta[["age"]] + side * c(1e-4, 0.05)), tol = 1e-14)$root
+  held <- function(b) clm(y ~ vote + g + offset(o), data = transform(d, o = b * age), control = tight)$logLik
+  out$`profile interval, solved|ordinal` <- sapply(c(-1, 1), root, f = function(b) 2 * (m$logLik - held(b)) - qchisq(0.95, 1))
+  new <- d[1:3, c("age", "vote", "g")]
+  p <- predict(m, new, se.fit = TRUE, interval = TRUE)
+  out$`probabilities with intervals|ordinal` <- c(by_row(p$fit), by_row(p$se.fit), by_row(p$lwr), by_row(p$upr))
+
+  # polr started at the optimum gives the sandwich package its scores; the bread is clm's exact one.
+  start <- MASS::polr(y ~ age + vote + g, d, start = c(m$beta, m$alpha), control = list(maxit = 0), Hess = TRUE)
+  order <- c(beta, names(m$alpha))
+  meat_se <- function(meat) sqrt(diag(vcov(m)[order, order] %*% (nrow(d) * meat) %*% vcov(m)[order, order]))[beta]
+  out$`sandwich|sandwich` <- meat_se(meat(start))
+  out$`clusters|sandwich` <- meat_se(meatCL(start, cluster = d$area, type = "HC0"))
+
+  means <- emmeans(m, ~g, data = d)
+  out$`latent marginal means|emmeans` <- with(summary(means), c(emmean, SE))
+  out$`contrast|emmeans` <- with(summary(contrast(means, list(c(0, 1, -1)))), c(estimate, SE))
+  out$`marginal means of probabilities|emmeans` <- with(summary(emmeans(m, ~ y | g, mode = "prob", data = d)), c(prob, SE))
+  options(marginaleffects_numDeriv = list(method = "Richardson"))
+  out$`average marginal effects, factor|marginaleffects` <- with(avg_slopes(m, variables = "vote", newdata = d), c(estimate, std.error))
+  out$`average marginal effects, number|marginaleffects` <- with(avg_slopes(m, variables = "age", newdata = d), c(estimate, std.error))
+
+  orm <- rms::orm(y ~ age + vote + g, d, x = TRUE, y = TRUE, eps = 1e-12, gradtol = 1e-9)
+  out$`score residuals|rms` <- residuals(orm, "li.shepherd")
+  binary <- function(formula) glm(formula, binomial, d, control = list(epsilon = 1e-14))
+  out$`score test|stats` <- anova(binary(vote ~ g), binary(vote ~ g + age), test = "Rao")$Rao[2]
+
+  w <- survreg(Surv(time, event) ~ age, h, control = list(rel.tolerance = 1e-13))
+  out$`survreg's table|survival` <- c(summary(w)$table[, 1:2])
+  q <- predict(w, h[1:3, ], type = "quantile", p = c(0.25, 0.5), se.fit = TRUE)
+  out$`quantiles with standard errors|survival` <- c(by_row(q$fit), by_row(q$se.fit))
+
+  if (requireNamespace("brant", quietly = TRUE)) {
+    capture.output(test <- brant::brant(MASS::polr(y ~ age + vote + g, data = d), by.var = TRUE))
+    out$`Brant by single column|brant` <- test[2:3, "X2"]
+    out$`Brant, several columns|brant` <- test[c(1, 4), "X2"]
+  }
+  if (suppressPackageStartupMessages(require(tram, quietly = TRUE))) {
+    t <- Polr(y ~ age + vote + g, data = d)
+    out$`score interval|tram` <- c(score_test(t, parm = "age")$conf.int)
+    t <- Colr(Surv(time, event) ~ age, data = h, order = 3, support = c(10, 1000), log_first = TRUE)
+    ages <- list(data.frame(age = 50), data.frame(age = 40))
+    out$`probabilistic index and overlap|tram` <- c(PI(t, newdata = ages[[1]], reference = ages[[2]]), OVL(t, newdata = ages[[1]], reference = ages[[2]]))
+    out$`ROC|tram` <- c(ROC(t, newdata = ages[[1]], reference = ages[[2]], prob = c(0.1, 0.5)))
+    band <- confband(as.mlt(t), newdata = ages[[1]], type = "trafo", K = 20, cheat = 20)
+    out$`band at` <- band[, "q"]
+    out$`simultaneous band|tram` <- band[, "upr"] - band[, "lwr"]
+  }
+  lapply(out, as.numeric)
+}

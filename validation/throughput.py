@@ -1,0 +1,55 @@
+"""Images a second in fit(), beside a bare torch loop over the same network: python -m validation.throughput."""
+
+import io
+import time
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+import pyontram as pt
+from pyontram.neural.convolutions import Convolutions
+from validation.harness import timed
+
+ROWS, BATCH, MEMBERS, LEVELS = 4_000, 64, 5, 7
+
+
+def bare(images: torch.Tensor, labels: torch.Tensor, steps: int, device: str) -> float:
+    """Train on tensors that are ready, with cross-entropy and no validation."""
+    network = Convolutions(3, 64, LEVELS, pt.Cnn(), large=True).to(device)
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+    start = time.perf_counter()
+    for _ in range(steps):
+        rows = torch.randint(len(images), (BATCH,))
+        loss = torch.nn.functional.cross_entropy(network(images[rows].to(device)), labels[rows].to(device))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    loss.item()
+    return steps * BATCH / (time.perf_counter() - start)
+
+
+def jpeg(pixels: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG")
+    return file.getvalue()
+
+
+def main() -> None:
+    rng, device = np.random.default_rng(0), "cuda" if torch.cuda.is_available() else "cpu"
+    pixels, labels = rng.integers(0, 256, (ROWS, 64, 64, 3), dtype=np.uint8), rng.integers(LEVELS, size=ROWS)
+    model = pt.Polr("y ~ ci(img)", pd.DataFrame({"y": labels, "img": list(map(jpeg, pixels))}))
+    tensors = torch.from_numpy(pixels).permute(0, 3, 1, 2).float() / 255, torch.from_numpy(labels)
+    before = bare(*tensors, 100, device)
+    short, long = (timed(model.fit, seed=0, epochs=epochs, progress=False)[1] for epochs in (1, 3))
+    loop, epoch = (before + bare(*tensors, 100, device)) / 2, (long - short) / 2
+    ours = MEMBERS * 0.8 * ROWS / epoch
+    print(
+        f"On {device}: the bare loop trains on {loop:.0f} images a second, and fit() on {ours:.0f} ({ours / loop:.0%}),"
+    )
+    print(f"its held-out checks included. Decoding and the final fits add {short - epoch:.1f} s once.")
+
+
+if __name__ == "__main__":
+    main()
