@@ -76,10 +76,7 @@ def save(fitted: Fitted, path: str | os.PathLike) -> None:
     context = fitted.encoder.evaluator.context
     trees = (syntax.tree(expression) for expression in _expressions(fitted))
     names = {
-        ast.unparse(node)
-        for tree in trees
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Name | ast.Attribute)
+        ast.unparse(node) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name | ast.Attribute)
     }
     if own := sorted(names & set(context)):
         raise PyontramError(
@@ -95,9 +92,7 @@ def save(fitted: Fitted, path: str | os.PathLike) -> None:
     }
     text = json.dumps(document, allow_nan=False)
     if len(text) > limits.ARCHIVE_JSON_BYTES or sum(array.nbytes for array in arrays) > limits.ARCHIVE_BYTES:
-        raise PyontramError(
-            "The model is larger than load() accepts. Use fewer members or a smaller backbone."
-        )
+        raise PyontramError("The model is larger than load() accepts. Use fewer members or a smaller backbone.")
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("model.json", text, zipfile.ZIP_DEFLATED)
         for number, array in enumerate(arrays):
@@ -111,15 +106,11 @@ def load(path: str | os.PathLike, nets: Mapping[str, Any] | None) -> Fitted:
         with zipfile.ZipFile(path) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
             if sum(sizes.values()) > limits.ARCHIVE_BYTES or sizes["model.json"] > limits.ARCHIVE_JSON_BYTES:
-                raise PyontramError(
-                    f"{name!r} unpacks to more than a saved model may hold, so it is not read."
-                )
+                raise PyontramError(f"{name!r} unpacks to more than a saved model may hold, so it is not read.")
             fitted = _decode(_migrate(json.loads(archive.read("model.json")), name), archive, set())
         _check(fitted)
         if fitted.ensemble is not None:
-            fitted = dataclasses.replace(
-                fitted, ensemble=dataclasses.replace(fitted.ensemble, nets=dict(nets or {}))
-            )
+            fitted = dataclasses.replace(fitted, ensemble=dataclasses.replace(fitted.ensemble, nets=dict(nets or {})))
             fitted.ensemble.check()
         return fitted
     except PyontramError:
@@ -138,7 +129,7 @@ def _migrate(document: dict[str, Any], name: str) -> Any:
         raise ValueError("unknown format")
     if document["version"] > VERSION:
         raise PyontramError(
-            f"{name!r} has format version {document['version']}, newer than this release reads ({VERSION}). Upgrade pyontram."
+            f"{name!r} has format version {document['version']}; this release reads up to {VERSION}. Upgrade pyontram."
         )
     return document["fit"]
 
@@ -215,14 +206,7 @@ def _check(fitted: Fitted) -> None:
         if not encoder.evaluator.has_learnt(expression):
             raise ValueError("a transform's state is missing")
     count = len(encoder.names)
-    shapes = [
-        part.shape for part in (estimate.theta, estimate.beta, estimate.coefficients, estimate.covariance)
-    ]
-    expected = [
-        (1 + len(encoder.strata.kept), basis.size),
-        (len(encoder.shift.kept),),
-        (count,),
-        (count, count),
-    ]
+    shapes = [part.shape for part in (estimate.theta, estimate.beta, estimate.coefficients, estimate.covariance)]
+    expected = [(1 + len(encoder.strata.kept), basis.size), (len(encoder.shift.kept),), (count,), (count, count)]
     if shapes != expected or fitted.family.link_name not in LINKS or abs(fitted.family.sign) != 1:
         raise ValueError("its parts do not match")

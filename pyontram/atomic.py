@@ -22,9 +22,7 @@ def replacing(path: str | os.PathLike) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        raise PyontramError(
-            f"Cannot write {os.fspath(path)!r}: {error.strerror}. Choose another path."
-        ) from error
+        raise PyontramError(f"Cannot write {os.fspath(path)!r}: {error.strerror}. Choose another path.") from error
     finally:
         if partial.exists():
             partial.unlink()

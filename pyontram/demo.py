@@ -43,9 +43,7 @@ def main() -> None:
 
     without = pt.Polr("quality ~ alcohol + sugar", wine).fit()
     table = pd.DataFrame({"true": TRUE_BETA, "with the picture": fit.params}).join(fit.conf_int())
-    print(
-        f"\nThe true coefficients beside the estimates\n\n{table.assign(**{'without it': without.params}).round(3)}"
-    )
+    print(f"\nThe true coefficients beside the estimates\n\n{table.assign(**{'without it': without.params}).round(3)}")
 
 
 if __name__ == "__main__":

@@ -52,15 +52,10 @@ class Estimate:
         """Return the estimate with ``change`` added to (θ, β, γ)."""
         theta, beta, gamma = np.split(change, np.cumsum([self.theta.size, len(self.beta)]))
         return replace(
-            self,
-            theta=self.theta + theta.reshape(self.theta.shape),
-            beta=self.beta + beta,
-            gamma=self.gamma + gamma,
+            self, theta=self.theta + theta.reshape(self.theta.shape), beta=self.beta + beta, gamma=self.gamma + gamma
         )
 
-    def distribution(
-        self, family: Family, basis: Basis, rows: Predictors, counts: bool = False
-    ) -> Distribution:
+    def distribution(self, family: Family, basis: Basis, rows: Predictors, counts: bool = False) -> Distribution:
         theta = self.theta[:1]
         if rows.strata.width:
             theta = theta + rows.strata.toarray() @ self.theta[1:]
@@ -69,6 +64,4 @@ class Estimate:
         rate = np.exp(rows.scale.times(self.gamma) / 2)
         shift = rows.shift.times(self.beta) + (0 if rows.offset is None else rows.offset)
         location = family.sign * shift * (rate if family.scale_shift else 1)
-        return Distribution(
-            family.link, basis, tensor(theta), tensor(rate[:, None]), tensor(location[:, None]), counts
-        )
+        return Distribution(family.link, basis, tensor(theta), tensor(rate[:, None]), tensor(location[:, None]), counts)

@@ -65,6 +65,4 @@ class Family:
                 f"unit of the predictor: above 1 means {side} {y}.",
             )
         target = "mean, in standard deviations," if self.link_name == "probit" else "median"
-        return Effect(
-            None, 1, f"coef shifts the latent {target} per unit of the predictor: above 0 means {side} {y}."
-        )
+        return Effect(None, 1, f"coef shifts the latent {target} per unit of the predictor: above 0 means {side} {y}.")

@@ -21,7 +21,7 @@ class Matrix:
 
     @classmethod
     def of(cls, array: np.ndarray) -> "Matrix":
-        return cls(*array.shape, dense=dict(enumerate(array.T)))
+        return cls(len(array), array.shape[1], dict(enumerate(array.T)))
 
     def take(self, rows: Any) -> "Matrix":
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)

@@ -62,9 +62,7 @@ class Model:
         self.family = replace(family, scale_shift=bool(options.get("scale_shift")))
         self.recipe, self.nets = recipe, dict(options.get("nets") or {})
         inputs, context = (dict(options.get(name) or {}) for name in ("inputs", "context"))
-        self._read(
-            Source(formula, data, options.get("weights"), options.get("cluster"), inputs, context), levels
-        )
+        self._read(Source(formula, data, options.get("weights"), options.get("cluster"), inputs, context), levels)
 
     def _read(self, source: Source, levels: Any) -> None:
         outcome = None if self.recipe is None else Continuous(bool(self.recipe.log_first))
@@ -95,9 +93,7 @@ class Model:
                 "Check that the event indicator is 1 for an event."
             )
         survival = parsed.form not in ("plain", "count") or "entry" in parsed.roles
-        marginal = Marginal(
-            self.rows.collect(partial(_tally, parsed.form == "count")), self.sample.used, survival
-        )
+        marginal = Marginal(self.rows.collect(partial(_tally, parsed.form == "count")), self.sample.used, survival)
         if parsed.form in ("right", "interval") and marginal.range[0] > 0:
             self.encoder = replace(self.encoder, outcome=replace(outcome, starts_at_zero=True))
         if parsed.strata and kinds["right-censored"]:
@@ -153,12 +149,11 @@ class Model:
         notes = self.notes + notes
         for note in notes:
             warn(note)
-        networks, later = None, []
+        later: list[str] = []
+        networks = None
         if neural:
             corners = None if self.corners is None else self.corners[:, problem.kept["strata"]]
-            result, networks = fit_networks(
-                problem, encoder, self.tables.parts[0], corners, self.nets, settings
-            )
+            result, networks = fit_networks(problem, encoder, self.tables.parts[0], corners, self.nets, settings)
         else:
             result, later = estimate(problem, *problem.solve(), robust=self.source.cluster is not None)
         later += coefficient_notes(result, encoder.names, inference or not neural)
@@ -166,14 +161,7 @@ class Model:
             warn(note)
         sample = replace(self.sample, weight=problem.census.weight)
         fitted = Fitted(
-            self.family,
-            encoder,
-            self.basis,
-            result,
-            sample,
-            problem.location.aliases,
-            notes + later,
-            networks,
+            self.family, encoder, self.basis, result, sample, problem.location.aliases, notes + later, networks
         )
         return Results(fitted, Refits(fitted, self, vars(settings)))
 
@@ -205,21 +193,15 @@ def _events_by_stratum(encoder: Encoder, table: Table) -> dict[str, bool]:
         names = parsed.columns(term)
         groups = as_frame({name: table.columns[name] for name in names}).assign(**{" events": events})
         summary = groups.groupby(names, observed=True)[" events"].any()
-        numeric = any(
-            parsed.column(factor) and not encoder.schema[parsed.label(factor)].levels for factor in term
-        )
+        numeric = any(parsed.column(factor) and not encoder.schema[parsed.label(factor)].levels for factor in term)
         if not numeric or len(summary) <= 2 ** len(names):
             for key, flag in summary.items():
-                found[
-                    ", ".join(f"{n} = {v}" for n, v in zip(names, key if isinstance(key, tuple) else [key]))
-                ] = flag
+                found[", ".join(f"{n} = {v}" for n, v in zip(names, key if isinstance(key, tuple) else [key]))] = flag
     return found
 
 
 def _without_collinear(encoder: Encoder, problem: Problem) -> tuple[Encoder, list[str]]:
-    designs: dict[str, Any] = {
-        part: getattr(encoder, part).keeping(kept) for part, kept in problem.kept.items()
-    }
+    designs: dict[str, Any] = {part: getattr(encoder, part).keeping(kept) for part, kept in problem.kept.items()}
     dropped = [
         ("scl_" if part == "scale" else "") + design.all_names[position]
         for part, design in designs.items()
@@ -244,7 +226,5 @@ def _device(device: str | torch.device | None, neural: bool) -> torch.device:
             f'device={device!r} is not supported, since the likelihood needs float64. Use "cpu" or "cuda".'
         )
     if chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count():
-        raise PyontramError(
-            f'device={device!r} was asked for, but torch finds no such GPU. Use device="cpu".'
-        )
+        raise PyontramError(f'device={device!r} was asked for, but torch finds no such GPU. Use device="cpu".')
     return chosen

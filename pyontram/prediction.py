@@ -53,9 +53,7 @@ class NewRows:
     ) -> "NewRows":
         frame, encoder, ensemble = as_frame(data), fitted.encoder, fitted.ensemble
         table = encoder.table(frame, inputs, outcome, weights, cluster)
-        strata, shift = (
-            d.build(encoder.evaluator, table, everything=True) for d in (encoder.strata, encoder.shift)
-        )
+        strata, shift = (d.build(encoder.evaluator, table, everything=True) for d in (encoder.strata, encoder.shift))
         _check_estimable(fitted, strata.beside(shift), table)
         strata, shift = strata.select(encoder.strata.kept), shift.select(encoder.shift.kept)
         rows = cls(
@@ -72,9 +70,7 @@ class NewRows:
         learnt = ensemble.learnt(encoder.evaluator, table)
         by_member = ensemble.calibration.shifts(learnt)
         table.refuse(
-            ~np.isfinite(by_member).all(axis=(0, 2)),
-            "A network's output is not finite",
-            "Check these inputs.",
+            ~np.isfinite(by_member).all(axis=(0, 2)), "A network's output is not finite", "Check these inputs."
         )
         return replace(
             rows,
@@ -87,9 +83,7 @@ class NewRows:
         """Return the predictive distribution; ``change`` is added to the parameters, for a derivative."""
         fitted = self.fitted
         estimate = fitted.estimate if change is None else fitted.estimate.moved(change)
-        found = estimate.distribution(
-            fitted.family, fitted.basis, self, fitted.encoder.parsed.form == "count"
-        )
+        found = estimate.distribution(fitted.family, fitted.basis, self, fitted.encoder.parsed.form == "count")
         if change is None and self.strata.width:
             steps = fitted.basis.to_steps(found.theta)[:, 1:].numpy()
             self.table.refuse(
@@ -106,9 +100,7 @@ class NewRows:
             full[self.table.kept] = values
             values = full
         return (
-            pd.Series(values, self.index, name=name)
-            if values.ndim == 1
-            else pd.DataFrame(values, self.index, columns)
+            pd.Series(values, self.index, name=name) if values.ndim == 1 else pd.DataFrame(values, self.index, columns)
         )
 
     def log_likelihood(self) -> np.ndarray:
@@ -119,9 +111,7 @@ class NewRows:
 
 def _check_estimable(fitted: Fitted, design: Matrix, table: Table) -> None:
     encoder = fitted.encoder
-    kept = np.array(
-        encoder.strata.kept + [len(encoder.strata.all_names) + at for at in encoder.shift.kept], dtype=int
-    )
+    kept = np.array(encoder.strata.kept + [len(encoder.strata.all_names) + at for at in encoder.shift.kept], dtype=int)
     wrong = np.zeros(len(table), bool)
     for position, alias in zip(np.setdiff1d(np.arange(design.width), kept), fitted.aliases):
         relation = np.zeros(design.width)
@@ -158,9 +148,7 @@ class Curve:
         if at is None and (ordinal is None or kind == "quantile"):
             what = "probabilities" if kind == "quantile" else "values of the outcome"
             raise PyontramError(f'type="{kind}" needs at=, a list of {what}.')
-        self.labels = (
-            list(ordinal.levels) if at is None and ordinal else np.ravel(np.array(at, dtype=object)).tolist()
-        )
+        self.labels = list(ordinal.levels) if at is None and ordinal else np.ravel(np.array(at, dtype=object)).tolist()
         self.absent = np.zeros(len(self.labels), bool)
         if ordinal is not None and kind != "quantile":
             positions = ordinal.positions(np.array(self.labels, dtype=object), "at=")
@@ -169,12 +157,8 @@ class Curve:
             self.values, self.absent = ordinal.rank[positions], ~np.isin(positions, ordinal.observed)
             return
         self.values = pd.to_numeric(pd.Series(self.labels), errors="coerce").to_numpy(dtype=float)
-        if np.isnan(self.values).any() or (
-            kind == "quantile" and ((self.values < 0) | (self.values > 1)).any()
-        ):
-            raise PyontramError(
-                f"at= must hold {'probabilities' if kind == 'quantile' else 'numbers'}, not {at!r}."
-            )
+        if np.isnan(self.values).any() or (kind == "quantile" and ((self.values < 0) | (self.values > 1)).any()):
+            raise PyontramError(f"at= must hold {'probabilities' if kind == 'quantile' else 'numbers'}, not {at!r}.")
 
     def __call__(self, distribution: Distribution) -> np.ndarray:
         if self.kind == "quantile":
@@ -206,15 +190,11 @@ def level_values(fitted: Fitted) -> np.ndarray | None:
     if fitted.ordinal is None:
         return None
     if any(isinstance(level, str) for level in fitted.ordinal.levels):
-        raise PyontramError(
-            'The levels are text, so they have no mean. Use type="proba", or number the levels.'
-        )
+        raise PyontramError('The levels are text, so they have no mean. Use type="proba", or number the levels.')
     return np.array(fitted.ordinal.levels, dtype=float)[fitted.ordinal.observed]
 
 
-def predict(
-    fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inputs: Mapping[str, Any] | None
-) -> Any:
+def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inputs: Mapping[str, Any] | None) -> Any:
     """Return a frame with a column per level or value of ``at``, or a series."""
     kind = kind or ("proba" if fitted.ordinal else "mean" if at is None else "cdf")
     check_choice("type", kind, TYPES)
@@ -222,15 +202,11 @@ def predict(
         by_partition = partial(predict, fitted, kind=kind, at=at, log=log, inputs=None)
         return data.map_partitions(by_partition, meta=by_partition(data._meta), enforce_metadata=False)
     if log and kind in ("class", "quantile", "mean", "lp", "trafo"):
-        raise PyontramError(
-            f'log=True applies to probabilities, densities and hazards, not to type="{kind}".'
-        )
+        raise PyontramError(f'log=True applies to probabilities, densities and hazards, not to type="{kind}".')
     if at is not None and kind in ("class", "mean", "lp"):
         raise PyontramError(f'type="{kind}" takes no at=.')
     if kind == "class" and fitted.ordinal is None:
-        raise PyontramError(
-            'type="class" needs an ordinal outcome. Use type="quantile", at=[0.5] for the median.'
-        )
+        raise PyontramError('type="class" needs an ordinal outcome. Use type="quantile", at=[0.5] for the median.')
     if kind == "lp" and fitted.family.baseline:
         raise PyontramError(f'{fitted.family.name} has no linear predictor. Use type="proba".')
     if kind in CURVES and at is None and fitted.ordinal is None:
@@ -243,9 +219,7 @@ def predict(
     if kind == "mean":
         values = level_values(fitted)
         _warn_if_improper(distribution)
-        return rows.expand(
-            in_blocks(lambda part: mean(part, values), distribution, 1 + fitted.basis.size), name=kind
-        )
+        return rows.expand(in_blocks(lambda part: mean(part, values), distribution, 1 + fitted.basis.size), name=kind)
     if kind == "class":
         numbers = np.arange(fitted.basis.size + 1)[None]
         likeliest = in_blocks(lambda part: part.log_density(numbers).argmax(1), distribution, numbers.size)
@@ -255,19 +229,13 @@ def predict(
     return as_levels(fitted, result) if kind == "quantile" else result
 
 
-def _at_own_response(
-    fitted: Fitted, data: Any, kind: str, log: bool, inputs: Mapping[str, Any] | None
-) -> pd.Series:
+def _at_own_response(fitted: Fitted, data: Any, kind: str, log: bool, inputs: Mapping[str, Any] | None) -> pd.Series:
     encoder, frame = fitted.encoder, as_frame(data)
     if "value" not in encoder.parsed.roles or not set(encoder.parsed.outcomes) <= set(frame.columns):
-        raise PyontramError(
-            f'type="{kind}" needs at=, a list of values of the outcome, or each row\'s own outcome.'
-        )
+        raise PyontramError(f'type="{kind}" needs at=, a list of values of the outcome, or each row\'s own outcome.')
     rows = NewRows.of(fitted, frame, inputs, outcome=True)
     y = encoder.evaluator.numbers(encoder.parsed.roles["value"], rows.table)[:, None]
-    return rows.expand(
-        Curve(fitted, kind, 0, log).evaluate(rows.distribution(), y, np.zeros(1, bool))[:, 0], name=kind
-    )
+    return rows.expand(Curve(fitted, kind, 0, log).evaluate(rows.distribution(), y, np.zeros(1, bool))[:, 0], name=kind)
 
 
 def _warn_if_improper(distribution: Distribution) -> None:
@@ -295,7 +263,5 @@ def as_levels(fitted: Fitted, numbers: Any) -> Any:
 
 def simulate(rows: NewRows, draws: int, seed: Any) -> pd.DataFrame:
     generator = np.random.default_rng(seed)
-    values = in_blocks(
-        lambda part: part.quantile(generator.random((len(part), draws))), rows.distribution(), draws
-    )
+    values = in_blocks(lambda part: part.quantile(generator.random((len(part), draws))), rows.distribution(), draws)
     return as_levels(rows.fitted, rows.expand(values, range(draws)))

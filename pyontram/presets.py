@@ -33,13 +33,7 @@ class Polr(Model):
     """
 
     def __init__(
-        self,
-        formula: str,
-        data: Any,
-        *,
-        link: str = "logit",
-        levels: Sequence[Any] | None = None,
-        **options: Any,
+        self, formula: str, data: Any, *, link: str = "logit", levels: Sequence[Any] | None = None, **options: Any
     ) -> None:
         link = "logit" if link == "logistic" else link
         check_choice("link", link, LINKS)
@@ -108,11 +102,7 @@ class Lm(Model):
 
     def __init__(self, formula: str, data: Any, **options: Any) -> None:
         super().__init__(
-            Family("Lm", "Normal linear regression", "probit", -1),
-            formula,
-            data,
-            options,
-            Recipe(linear=True),
+            Family("Lm", "Normal linear regression", "probit", -1), formula, data, options, Recipe(linear=True)
         )
 
 
@@ -137,28 +127,20 @@ class Survreg(Model):
                 raise PyontramError(f'dist={dist!r} fixes the scale already. Use dist="weibull" with scale=.')
             slope = 1 / float(scale)
         family = Family("Survreg", f"Parametric survival regression, {dist}", link, -1)
-        super().__init__(
-            family, formula, data, options, Recipe(log_first=log, linear=True, fixed_slope=slope)
-        )
+        super().__init__(family, formula, data, options, Recipe(log_first=log, linear=True, fixed_slope=slope))
 
 
 class MCC(Model):
     """A baseline: softmax classification, which ignores the order of the levels. All terms feed one network."""
 
-    def __init__(
-        self, formula: str, data: Any, *, levels: Sequence[Any] | None = None, **options: Any
-    ) -> None:
-        super().__init__(
-            Family("MCC", "Softmax classification", "logit", -1), formula, data, options, None, levels
-        )
+    def __init__(self, formula: str, data: Any, *, levels: Sequence[Any] | None = None, **options: Any) -> None:
+        super().__init__(Family("MCC", "Softmax classification", "logit", -1), formula, data, options, None, levels)
 
 
 class QWK(Model):
     """A baseline: softmax outputs trained on quadratic weighted kappa. Its probabilities are not calibrated."""
 
-    def __init__(
-        self, formula: str, data: Any, *, levels: Sequence[Any] | None = None, **options: Any
-    ) -> None:
+    def __init__(self, formula: str, data: Any, *, levels: Sequence[Any] | None = None, **options: Any) -> None:
         family = Family("QWK", "Classification trained on quadratic weighted kappa", "logit", -1)
         super().__init__(family, formula, data, options, None, levels)
         if self.encoder.parsed.form != "plain":

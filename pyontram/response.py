@@ -48,9 +48,7 @@ class Response:
             return {"exact": known, "in a range of levels": len(self) - known}
         right = int((self.upper == (np.inf if self.exit is None else self.exit))[~self.known].sum())
         left = int(
-            (self.lower == (-np.inf if self.entry is None else self.entry))[
-                ~self.known & np.isfinite(self.upper)
-            ].sum()
+            (self.lower == (-np.inf if self.entry is None else self.entry))[~self.known & np.isfinite(self.upper)].sum()
         )
         return {
             "exact": known,

@@ -83,9 +83,7 @@ class Results:
     @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        self.fitted.require_classical(
-            "An information criterion", "Compare score() on new rows, or cross_validate()."
-        )
+        self.fitted.require_classical("An information criterion", "Compare score() on new rows, or cross_validate().")
         return 2 * (self.fitted.estimate.df - self.llf)
 
     @property
@@ -149,12 +147,7 @@ class Results:
         archive.save(self.fitted, path)
 
     def predict(
-        self,
-        newdata: Any = None,
-        type: str | None = None,
-        at: Any = None,
-        log: bool = False,
-        inputs: Inputs = None,
+        self, newdata: Any = None, type: str | None = None, at: Any = None, log: bool = False, inputs: Inputs = None
     ) -> Any:
         """Return one row per row of ``newdata``, with its index, and NaN where an input is missing.
 
@@ -180,9 +173,7 @@ class Results:
         """Predictions with confidence limits; ``simultaneous`` limits hold for all of a row's values at once."""
         return delta.predict_interval(self.new_rows(newdata), type, at, alpha, simultaneous)
 
-    def simulate(
-        self, newdata: Any = None, draws: int = 1, seed: Any = None, inputs: Inputs = None
-    ) -> pd.DataFrame:
+    def simulate(self, newdata: Any = None, draws: int = 1, seed: Any = None, inputs: Inputs = None) -> pd.DataFrame:
         """Outcomes drawn from each row's fitted distribution, without censoring; a column per draw."""
         check_count("draws", draws, 1, 10**8)
         return prediction.simulate(self.new_rows(newdata, inputs), draws, seed)
@@ -196,13 +187,9 @@ class Results:
     def loglike(self, newdata: Any = None, inputs: Inputs = None, weights: Any = None) -> float:
         """The weighted log-likelihood of the complete rows. The fit's column of weights is used if it is there."""
         rows = self._observed(newdata, inputs, weights)
-        return float(
-            np.sum(rows.log_likelihood() * (1 if rows.table.weights is None else rows.table.weights))
-        )
+        return float(np.sum(rows.log_likelihood() * (1 if rows.table.weights is None else rows.table.weights)))
 
-    def residuals(
-        self, newdata: Any = None, type: str = "score", seed: Any = None, inputs: Inputs = None
-    ) -> pd.Series:
+    def residuals(self, newdata: Any = None, type: str = "score", seed: Any = None, inputs: Inputs = None) -> pd.Series:
         """``"score"`` or ``"surrogate"`` residuals, positive where the outcome is larger than expected."""
         return assumptions.residuals(self._observed(newdata, inputs), type, seed)
 
@@ -226,9 +213,7 @@ class Results:
         """NLL and, if no row is censored, CRPS or RPS, Brier score, accuracy and QWK, with bootstrap intervals."""
         return scores.Scored.of(self._observed(newdata, inputs, weights)).table(replicates, alpha, seed)
 
-    def calibration(
-        self, newdata: Any, bins: int = 10, inputs: Inputs = None, weights: Any = None
-    ) -> pd.DataFrame:
+    def calibration(self, newdata: Any, bins: int = 10, inputs: Inputs = None, weights: Any = None) -> pd.DataFrame:
         """Predicted beside observed shares."""
         return scores.calibration(self._observed(newdata, inputs, weights), bins)
 
@@ -239,13 +224,7 @@ class Results:
         return crossvalidation.held_out(self.refits, folds, seed).table(replicates, alpha, seed)
 
     def added_value(
-        self,
-        term: str,
-        newdata: Any = None,
-        folds: int = 5,
-        alpha: float = 0.05,
-        seed: int = 0,
-        inputs: Inputs = None,
+        self, term: str, newdata: Any = None, folds: int = 5, alpha: float = 0.05, seed: int = 0, inputs: Inputs = None
     ) -> pd.Series:
         """The gain in log score that a term brings on ``newdata``, or else by cross-validation. p is one-sided."""
         new = None if newdata is None else self._source(newdata, inputs)
@@ -300,19 +279,12 @@ class Results:
         return marginal.effects(self.population(newdata), variables, type, at, alpha)
 
     def marginal_means(
-        self,
-        by: str | Sequence[str],
-        newdata: Any = None,
-        type: str | None = None,
-        at: Any = None,
-        alpha: float = 0.05,
+        self, by: str | Sequence[str], newdata: Any = None, type: str | None = None, at: Any = None, alpha: float = 0.05
     ) -> pd.DataFrame:
         """Predictions by factor, averaged equally over the other factors, with numbers at their mean."""
         return marginal.means(self.population(newdata), by, type, at, alpha)
 
-    def probabilistic_index(
-        self, newdata: Any = None, reference: Any = None, alpha: float = 0.05
-    ) -> pd.DataFrame:
+    def probabilistic_index(self, newdata: Any = None, reference: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """P(Y of the reference < Y of a row); without ``newdata``, for one unit of each coefficient."""
         shifts = concordance.shifts(self.fitted, newdata, reference, alpha)
         return concordance.probabilistic_index(self.fitted.family.link_name, shifts)
@@ -323,9 +295,7 @@ class Results:
             self.fitted.family.link_name, concordance.shifts(self.fitted, newdata, reference, alpha)
         )
 
-    def roc(
-        self, newdata: Any = None, reference: Any = None, at: Any = None, alpha: float = 0.05
-    ) -> pd.DataFrame:
+    def roc(self, newdata: Any = None, reference: Any = None, at: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The ROC curve of a row against the reference, at the false positive rates ``at``."""
         return concordance.roc(self.fitted, concordance.shifts(self.fitted, newdata, reference, alpha), at)
 
@@ -350,15 +320,10 @@ class Results:
             return self.refits.model.source
         data = data if is_dask(data) else as_frame(data)
         named, cluster = (
-            name if name in data.columns else None
-            for name in (self.fitted.encoder.weights, self.fitted.sample.cluster)
+            name if name in data.columns else None for name in (self.fitted.encoder.weights, self.fitted.sample.cluster)
         )
         return Source(
-            self.fitted.encoder.parsed.text,
-            data,
-            named if weights is None else weights,
-            cluster,
-            inputs or {},
+            self.fitted.encoder.parsed.text, data, named if weights is None else weights, cluster, inputs or {}
         )
 
     def _observed(self, data: Any, inputs: Inputs, weights: Any = None) -> NewRows:
@@ -378,7 +343,5 @@ def anova(*fits: Results) -> pd.DataFrame:
 
 def table(fits: Mapping[str, Results] | Sequence[Results], ratios: bool = False, alpha: float = 0.05) -> Grid:
     """Several fits side by side, with ``as_html()``, ``as_latex()`` and ``as_markdown()``."""
-    named = (
-        fits if isinstance(fits, Mapping) else {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
-    )
+    named = fits if isinstance(fits, Mapping) else {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
     return tables.side_by_side({str(name): fit.fitted for name, fit in named.items()}, ratios, alpha)

@@ -66,32 +66,20 @@ class OrdinalClassifier(ClassifierMixin, _Estimator):
         options: dict[str, Any] | None = None,
         fit_options: dict[str, Any] | None = None,
     ) -> None:
-        self.terms, self.link, self.levels, self.options, self.fit_options = (
-            terms,
-            link,
-            levels,
-            options,
-            fit_options,
-        )
+        self.terms, self.link, self.levels, self.options, self.fit_options = (terms, link, levels, options, fit_options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._fit(
-            "Polr", X, y, sample_weight, {"link": self.link, "levels": self.levels} | (self.options or {})
-        )
+        self._fit("Polr", X, y, sample_weight, {"link": self.link, "levels": self.levels} | (self.options or {}))
         self.classes_ = np.unique(column_or_1d(y))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return (
-            self._predict(X, "proba").reindex(columns=plain_levels(self.classes_), fill_value=0.0).to_numpy()
-        )
+        return self._predict(X, "proba").reindex(columns=plain_levels(self.classes_), fill_value=0.0).to_numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         probability = self.predict_proba(X)
         if np.isnan(probability).any():
-            raise pt.PyontramError(
-                "A row with a missing value has no class. Put an imputer before the classifier."
-            )
+            raise pt.PyontramError("A row with a missing value has no class. Put an imputer before the classifier.")
         return self.classes_[probability.argmax(axis=1)]
 
 

@@ -12,14 +12,8 @@ settings.load_profile("seeded")
 def simulate(rows=400, seed=0):
     """Simulated predictors with an ordinal, a continuous and a censored outcome."""
     rng = np.random.default_rng(seed)
-    data = pd.DataFrame(
-        {"x": rng.normal(size=rows), "z": rng.uniform(1, 3, rows), "g": rng.choice(list("abc"), rows)}
-    )
-    data["s"], data["w"], data["id"] = (
-        rng.choice(["u", "v"], rows),
-        rng.integers(1, 4, rows),
-        np.arange(rows) // 2,
-    )
+    data = pd.DataFrame({"x": rng.normal(size=rows), "z": rng.uniform(1, 3, rows), "g": rng.choice(list("abc"), rows)})
+    data["s"], data["w"], data["id"] = (rng.choice(["u", "v"], rows), rng.integers(1, 4, rows), np.arange(rows) // 2)
     latent = data["x"] + 0.5 * (data["g"] == "b") + np.sin(3 * data["z"]) + rng.logistic(size=rows)
     value, end = np.exp(latent / 5 + 1), rng.uniform(2, 7, rows)
     return data.assign(

@@ -17,7 +17,8 @@ from pyontram import archive, limits
 from tests.conftest import simulate
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RICH = "Surv(time, event) | s ~ poly(x, 2) + cr(z, df=3, constraints='center') + C(g, contr.sum) + offset(w / 9) | scale(x)"
+RICH = "Surv(time, event) | s ~ poly(x, 2) + cr(z, df=3, constraints='center')"
+RICH += " + C(g, contr.sum) + offset(w / 9) | scale(x)"
 
 
 @pytest.fixture
@@ -37,16 +38,14 @@ def rewrite(path, change, name="model.json"):
 
 
 def test_a_new_process_predicts_identically(data, tmp_path):
-    fits = [
-        pt.Coxph(RICH, data).fit(),
-        pt.Polr("y ~ ci(z, g) + bs(x, df=4)", data).fit(epochs=3, progress=False),
-    ]
+    fits = [pt.Coxph(RICH, data).fit(), pt.Polr("y ~ ci(z, g) + bs(x, df=4)", data).fit(epochs=3, progress=False)]
     data[:9].to_parquet(tmp_path / "new")
     for number, fit in enumerate(fits):
         fit.save(tmp_path / str(number))
         for twin in (pt.load(tmp_path / str(number)), pickle.loads(pickle.dumps(fit)), copy.deepcopy(fit)):
             assert str(twin.summary()) == str(fit.summary())
-    code = "import pyontram as pt, pandas as pd, numpy as np; np.save('out', [pt.load(n).predict(pd.read_parquet('new'), 'cdf', [2]) for n in '01'])"
+    code = "import pyontram as pt, pandas as pd, numpy as np\n"
+    code += "np.save('out', [pt.load(n).predict(pd.read_parquet('new'), 'cdf', [2]) for n in '01'])"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert_array_equal(np.load(tmp_path / "out.npy"), [fit.predict(data[:9], "cdf", [2]) for fit in fits])
 

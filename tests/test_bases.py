@@ -16,16 +16,11 @@ from pyontram.response import Response
 @pytest.mark.parametrize("degree", [8, 30, 1006])
 def test_inner_map_equals_the_full_sum(degree):
     rng = np.random.default_rng(degree)
-    coefficients, t = (
-        np.cumsum(rng.exponential(size=degree + 1) ** 3) / degree,
-        np.r_[0, 1e-9, rng.random(300), 1],
-    )
+    coefficients, t = (np.cumsum(rng.exponential(size=degree + 1) ** 3) / degree, np.r_[0, 1e-9, rng.random(300), 1])
     value, slope = InnerMap(coefficients, 0.0, 1.0)(t)
     assert_allclose(value, binom.pmf(np.arange(degree + 1), degree, t[:, None]) @ coefficients, atol=1e-10)
     assert_allclose(
-        slope,
-        degree * binom.pmf(np.arange(degree), degree - 1, t[:, None]) @ np.diff(coefficients),
-        rtol=1e-7,
+        slope, degree * binom.pmf(np.arange(degree), degree - 1, t[:, None]) @ np.diff(coefficients), rtol=1e-7
     )
 
 

@@ -86,19 +86,23 @@ def test_errors_are_one_message(name, content, words, tmp_path, run):
     assert (status, out, error.count("\n")) == (1, "", 1) and words in error
 
 
+def test_spellings_of_one_label(table, tmp_path, run):
+    expected = f"{pt.Polr(FORMULA, table).fit().summary()}\n"
+    table.loc[table.index[table["g"] == "bé, b"][0], "g"] = "be\u0301, b"
+    table.astype({"y": float}).to_csv(tmp_path / "data.csv", index=False)
+    assert run("fit", tmp_path / "data.csv", FORMULA) == (0, expected, "")
+    table.loc[[3, 4, 5], "g"] = "NONE"
+    table.to_csv(tmp_path / "data.csv", index=False)
+    assert "In line 5, g is 'NONE'" in run("fit", tmp_path / "data.csv", FORMULA)[2]
+
+
 def test_save_and_predict_keep_labels_as_text(table, tmp_path, run):
     levels = ["=low()", "1", "mid, high", "top"]
     table = table.assign(y=np.array(levels)[table["y"]], g=table["g"].replace({"None": "01", "c": "1"}))
     table.to_csv(tmp_path / "data.csv", index=False)
     assert (
         run(
-            "fit",
-            tmp_path / "data.csv",
-            FORMULA,
-            "--levels",
-            '=low(),1,"mid, high",top',
-            "--save",
-            tmp_path / "model",
+            "fit", tmp_path / "data.csv", FORMULA, "--levels", '=low(),1,"mid, high",top', "--save", tmp_path / "model"
         )[0]
         == 0
     )
@@ -107,8 +111,7 @@ def test_save_and_predict_keep_labels_as_text(table, tmp_path, run):
     found = pd.read_csv(io.StringIO(run("predict", tmp_path / "model", tmp_path / "new.csv")[1]))
     assert list(found.columns) == ["'=low()", *levels[1:]]
     assert_allclose(
-        found,
-        pt.Polr(FORMULA, table, levels=levels).fit().predict({"g": ["01", "1"], "dose mg": [1.5, None]}),
+        found, pt.Polr(FORMULA, table, levels=levels).fit().predict({"g": ["01", "1"], "dose mg": [1.5, None]})
     )
 
 
@@ -117,8 +120,6 @@ def test_image_paths_are_relative_to_the_file(pictures, tmp_path, run):
     for row, pixels in enumerate(pictures["img"][:40]):
         Image.fromarray(pixels[:4, :4]).save(tmp_path / f"scans/{row}.png")
     pictures[:40].assign(img=[f"scans\\{row}.png" for row in range(40)]).to_csv(tmp_path / "data.csv")
-    status, out, _ = run(
-        "fit", tmp_path / "data.csv", "y ~ cs(img)", "--seed", 0, "--save", tmp_path / "model"
-    )
+    status, out, _ = run("fit", tmp_path / "data.csv", "y ~ cs(img)", "--seed", 0, "--save", tmp_path / "model")
     assert status == 0 and "CNN on 4 x 4 x 1 images" in out
     assert run("predict", tmp_path / "model", tmp_path / "data.csv", "--type", "class")[1].count("\n") == 41

@@ -29,10 +29,7 @@ def test_imports_point_down():
         for node in ast.parse(path.read_text(encoding="utf-8")).body:
             if isinstance(node, ast.ImportFrom) and node.module.startswith("pyontram"):
                 for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert RANK[name] <= RANK[path.relative_to(root).parts[0].removesuffix(".py")], (
-                        path,
-                        name,
-                    )
+                    assert RANK[name] <= RANK[path.relative_to(root).parts[0].removesuffix(".py")], (path, name)
                     checked += 1
     assert checked > 100
 
@@ -40,6 +37,7 @@ def test_imports_point_down():
 def test_heavy_packages_are_imported_only_when_used():
     code = (
         "import sys, pyontram.cli; assert 'torch' not in sys.modules and 'pandas' not in sys.modules\n"
-        "import pyontram.presets; assert not {'matplotlib', 'sklearn', 'dask', 'rpy2', 'transformers'} & set(sys.modules)"
+        "import pyontram.presets\n"
+        "assert not {'matplotlib', 'sklearn', 'dask', 'rpy2', 'transformers'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -46,10 +46,7 @@ def test_open_intervals_hold_far_into_the_tails(name, z):
     above = interval(LINKS[MIRRORS.get(name, name)], tensor([-z]), tensor([np.inf]))
     with mp.workdps(200):
         expected = [float(mp.diff(lambda a: mp.log(CDFS[name](a)), z, order)) for order in range(3)]
-    for found in (
-        [below.value, below.upper, below.upper_upper],
-        [above.value, -above.lower, above.lower_lower],
-    ):
+    for found in ([below.value, below.upper, below.upper_upper], [above.value, -above.lower, above.lower_lower]):
         assert_allclose([float(part) for part in found], expected, rtol=1e-7, atol=1e-14)
     assert below.lower == below.lower_lower == below.lower_upper == above.upper == 0
 

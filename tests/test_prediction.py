@@ -31,18 +31,12 @@ def test_types_agree_with_each_other(model, data):
 
 
 def test_means_against_closed_forms_and_quadrature(data):
-    assert_allclose(
-        pt.Lm("value ~ x + g", data).fit().predict(), smf.ols("value ~ x + g", data).fit().predict()
-    )
+    assert_allclose(pt.Lm("value ~ x + g", data).fit().predict(), smf.ols("value ~ x + g", data).fit().predict())
     fit = pt.Survreg("Surv(time, event) ~ x", data).fit()
     intercept, slope, log_sigma = fit.location_scale()["estimate"]
-    assert_allclose(
-        fit.predict(type="mean"), np.exp(intercept + slope * data["x"]) * gamma(1 + np.exp(log_sigma))
-    )
+    assert_allclose(fit.predict(type="mean"), np.exp(intercept + slope * data["x"]) * gamma(1 + np.exp(log_sigma)))
     fit = pt.Colr("value ~ x", data).fit()
-    expected = quad(lambda y: y * fit.predict(data[:1], "density", [y]).iloc[0, 0], -5, 60, points=[1, 3, 9])[
-        0
-    ]
+    expected = quad(lambda y: y * fit.predict(data[:1], "density", [y]).iloc[0, 0], -5, 60, points=[1, 3, 9])[0]
     assert_allclose(fit.predict(data[:1], "mean"), expected, rtol=1e-5)
 
 
@@ -65,9 +59,7 @@ def test_ordinal_types_keep_labels_index_and_empty_levels(data):
     assert list(probability.columns) == levels and probability.index.equals(new.index)
     assert (probability.iloc[0][["none", "unused"]] == 0).all()
     assert_allclose(fit.predict(new, "cdf"), probability.cumsum(axis=1))
-    assert_allclose(
-        fit.predict(new, "hazard"), probability / probability.iloc[:, ::-1].cumsum(axis=1).iloc[:, ::-1]
-    )
+    assert_allclose(fit.predict(new, "hazard"), probability / probability.iloc[:, ::-1].cumsum(axis=1).iloc[:, ::-1])
     assert fit.predict(new, "class").iloc[[0, 2]].tolist() == ["low", "top"]
     assert fit.predict(new, "quantile", [0.001, 0.999]).iloc[0].tolist() == ["low", "top"]
     assert fit.loglike({"x": [0], "grade": ["unused"]}) == -np.inf
@@ -76,8 +68,7 @@ def test_ordinal_types_keep_labels_index_and_empty_levels(data):
 
 
 @pytest.mark.parametrize(
-    ("kind", "words"),
-    [("class", "ordinal"), ("proba", "discrete"), ("quantile", "at="), ("surviver", "survivor")],
+    ("kind", "words"), [("class", "ordinal"), ("proba", "discrete"), ("quantile", "at="), ("surviver", "survivor")]
 )
 def test_types_without_meaning(kind, words, data):
     with pytest.raises(pt.PyontramError, match=words):
@@ -88,9 +79,7 @@ def test_survival_starts_at_one_but_a_tobit_keeps_its_mass_at_zero(data):
     assert (pt.Coxph("Surv(time, event) ~ x", data).fit().predict(data, "survivor", [0]) == 1).all(axis=None)
     data["cut"] = (data["value"] - 2.5).clip(lower=0)
     tobit = pt.Lm('Surv(cut, cut > 0, type="left") ~ 1', data).fit()
-    assert tobit.predict(data[:1], "cdf", [0]).iloc[0, 0] == pytest.approx(
-        (data["cut"] == 0).mean(), abs=0.05
-    )
+    assert tobit.predict(data[:1], "cdf", [0]).iloc[0, 0] == pytest.approx((data["cut"] == 0).mean(), abs=0.05)
 
 
 @pytest.mark.parametrize(("model", "sign"), [(pt.Polr, -1), (pt.Colr, 1)])

@@ -18,9 +18,9 @@ def test_classifier_orders_columns_as_scorers_expect(data):
     levels = ["poor", "fair", "good", "best"]
     y = np.array(levels)[data["y"]]
     grid = {"terms": ["g", "x + g"], "link": ["logit", "probit"]}
-    search = GridSearchCV(
-        OrdinalClassifier(levels=levels), grid, scoring="neg_log_loss", error_score="raise"
-    ).fit(data, y)
+    search = GridSearchCV(OrdinalClassifier(levels=levels), grid, scoring="neg_log_loss", error_score="raise").fit(
+        data, y
+    )
     expected = pt.Polr("y ~ x + g", data.assign(y=y), levels=levels, link=search.best_params_["link"]).fit()
     assert search.best_params_["terms"] == "x + g"
     assert_allclose(search.predict_proba(data), expected.predict(data)[sorted(levels)])

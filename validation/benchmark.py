@@ -40,22 +40,16 @@ def simulate(rows: int, levels: int = 7, groups: int = 0, seed: int = 0) -> pd.D
     """Twenty normal columns and an outcome of so many levels, or a continuous one."""
     rng = np.random.default_rng(seed)
     data = pd.DataFrame({f"x{j}": rng.normal(size=rows) for j in range(20)}, copy=False)
-    latent = sum(data[name] * slope for name, slope in zip(data, np.linspace(0.5, -0.5, 20))) + rng.logistic(
-        size=rows
-    )
+    latent = sum(data[name] * slope for name, slope in zip(data, np.linspace(0.5, -0.5, 20))) + rng.logistic(size=rows)
     if groups:
         data["g"] = pd.Categorical(rng.integers(groups, size=rows))
         latent += rng.normal(0, 0.3, groups)[data["g"]]
-    return data.assign(
-        y=np.digitize(latent, np.linspace(-3, 3, levels - 1)) if levels else np.exp(latent / 5)
-    )
+    return data.assign(y=np.digitize(latent, np.linspace(-3, 3, levels - 1)) if levels else np.exp(latent / 5))
 
 
 def python_fit(name: str, data: pd.DataFrame, device: str) -> tuple[float, float]:
     if name == "statsmodels":
-        fit = OrderedModel(data["y"], data.drop(columns="y"), distr="logit").fit(
-            method="bfgs", maxiter=500, disp=False
-        )
+        fit = OrderedModel(data["y"], data.drop(columns="y"), distr="logit").fit(method="bfgs", maxiter=500, disp=False)
     else:
         options = {"prob": (0.1, 0.9)} if "classical" in name else {}
         fit = getattr(pt, name[:4])("y ~ .", data, **options).fit(device=device)
@@ -134,9 +128,7 @@ def main() -> int:
             print(*rows[-1], file=sys.stderr)
     print(
         markdown(
-            pd.DataFrame(
-                rows, columns=["work", "by", "seconds", "times ours", "extra GB", "data GB", "gap in SEs"]
-            )
+            pd.DataFrame(rows, columns=["work", "by", "seconds", "times ours", "extra GB", "data GB", "gap in SEs"])
         )
     )
     return int(wrong > 0)

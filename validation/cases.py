@@ -43,9 +43,7 @@ def random_case(seed: int) -> tuple[dict, pd.DataFrame]:
         }
     )
     data["w"], data["known"] = rng.integers(1, 4, n), rng.normal(size=n) / 3
-    latent = (
-        data["a"] * rng.normal() / 2 + (data["g"] == "q") / 2 + rng.logistic(size=n) * (1 + data["b"] / 3)
-    )
+    latent = data["a"] * rng.normal() / 2 + (data["g"] == "q") / 2 + rng.logistic(size=n) * (1 + data["b"] / 3)
     model, options = pick("Polr", "Polr", "Colr", "Colr", "Coxph", "BoxCox", "Lehmann", "Lm", "Survreg"), {}
     if model == "Polr":
         response, data["y"] = "y", pd.qcut(latent, int(rng.integers(3, 8)), labels=False)
@@ -74,9 +72,7 @@ def random_case(seed: int) -> tuple[dict, pd.DataFrame]:
                 {"support": (1, 6)},
                 {"prob": (0.05, 0.95), "extrapolate": True},
             ]
-            options = {"order": int(rng.integers(3, 8))} | pick(
-                *classical, *[{}] * 3 * ("type" not in response)
-            )
+            options = {"order": int(rng.integers(3, 8))} | pick(*classical, *[{}] * 3 * ("type" not in response))
     shift = pick("a", "a + g", "a + b + g", "a * g", "a + g + offset(known)")
     strata, scale = pick(("", ""), ("", ""), (" | s", ""), ("", " | b"))
     if scale and "offset" not in shift:

@@ -45,14 +45,7 @@ def row(name: str, fit: pt.Results, table: pd.DataFrame, peer: str, source: str)
     """Reduce a comparison to the largest scaled difference of each quantity, and a verdict."""
     worst = table["scaled"].groupby("quantity").max().reindex(list(TOLERANCES))
     gain = table.loc["loglik", "difference"].item()
-    return {
-        "case": name,
-        "peer": peer,
-        "source": source,
-        **worst,
-        "loglik": gain,
-        "verdict": verdict(fit, table, peer),
-    }
+    return {"case": name, "peer": peer, "source": source, **worst, "loglik": gain, "verdict": verdict(fit, table, peer)}
 
 
 def recorded(case: dict, data: pd.DataFrame, fit: pt.Results) -> dict:
@@ -97,11 +90,7 @@ def main() -> int:
     if missing := [peer for peer in translate.PEERS[1:] if not bridge.version(peer)]:
         sys.exit(f"R lacks the packages {missing}.")
     tram = bridge.version("tram")
-    print(
-        f"tram {tram} runs live.\n"
-        if tram
-        else "tram could not be installed, so its recorded answers stand in.\n"
-    )
+    print(f"tram {tram} runs live.\n" if tram else "tram could not be installed, so its recorded answers stand in.\n")
     rows = []
     for file, folder in [(cases.REFERENCE / "builtin.json", None), *filter(None, [arguments.cases])]:
         for case in cases.load(file):
@@ -112,18 +101,14 @@ def main() -> int:
     for seed in range(arguments.random):
         case, data = cases.random_case(seed)
         with warnings.catch_warnings(action="ignore", category=pt.PyontramWarning):
-            rows += live(
-                f"{case['name']}: {case['model']} {case['formula']} {case['options']}", cases.fit(case, data)
-            )
+            rows += live(f"{case['name']}: {case['model']} {case['formula']} {case['options']}", cases.fit(case, data))
     table = pd.DataFrame(rows)
     shown = table[(table.index < listed) | (table["verdict"] != "agrees")].copy()
     shown[list(TOLERANCES)] = shown[list(TOLERANCES)].map("{:.0e}".format, na_action="ignore")
     print(markdown(shown), end="\n\n")
     table["set"] = np.where(table.index < listed, "recorded cases", "random models")
     counts = table.groupby(["set", "peer", "source"])["verdict"].value_counts().unstack(fill_value=0)
-    medians = table.groupby(["set", "peer", "source"])[list(TOLERANCES)].agg(
-        lambda v: f"{v.abs().median():.0e}"
-    )
+    medians = table.groupby(["set", "peer", "source"])[list(TOLERANCES)].agg(lambda v: f"{v.abs().median():.0e}")
     print(markdown(counts.join(medians.add_prefix("median ")).reset_index()))
     failed = (table["verdict"] == "DIFFERS") | ((table["verdict"] == "R fails") & (table.index < listed))
     print(f"\n{(~failed).sum()} passed, {failed.sum()} failed")

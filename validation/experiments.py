@@ -26,19 +26,12 @@ def wine(model: str, term: str, folder: Path) -> dict:
     columns = [f"`{name}`" for name in data if name != "quality"]
     formula, rows = "quality ~ " + (" + ".join(map(term.format, columns)) if "{}" in term else term), []
     for seed, held in enumerate(splits):
-        fit, seconds = timed(
-            lambda h=held, s=seed: getattr(pt, model)(formula, data[~h]).fit(seed=s, progress=False)
-        )
+        fit, seconds = timed(lambda h=held, s=seed: getattr(pt, model)(formula, data[~h]).fit(seed=s, progress=False))
         twin = (
-            data[held]
-            .merge(data[~held].drop_duplicates(), how="left", indicator=True)["_merge"]
-            .eq("both")
-            .to_numpy()
+            data[held].merge(data[~held].drop_duplicates(), how="left", indicator=True)["_merge"].eq("both").to_numpy()
         )
         scores = fit.score(data[held], replicates=0)["estimate"].to_dict()
-        rows.append(
-            scores | {"nll_without_twins": -fit.loglikeobs(data[held][~twin]).mean(), "seconds": seconds}
-        )
+        rows.append(scores | {"nll_without_twins": -fit.loglikeobs(data[held][~twin]).mean(), "seconds": seconds})
     return pd.DataFrame(rows).mean().to_dict()
 
 
@@ -67,8 +60,7 @@ def impropriety(folder: Path | None = None) -> dict:
     data = pd.DataFrame({"group": group, "y": rng.multinomial(1, shares[group]).argmax(axis=1)})
     models = {"NLL, CI": pt.Polr, "NLL, MCC": pt.MCC, "QWK": pt.QWK}
     fits = {
-        name: model("y ~ ci(C(group))", data).fit(seed=0, progress=False, epochs=8)
-        for name, model in models.items()
+        name: model("y ~ ci(C(group))", data).fit(seed=0, progress=False, epochs=8) for name, model in models.items()
     }
     return {name: fit.predict({"group": [1]}).iloc[0].tolist() for name, fit in fits.items()}
 
@@ -79,24 +71,16 @@ def parts(folder: Path, file: str) -> dict[str, pd.DataFrame]:
     return dict(list(data.groupby("split")))
 
 
-def held_out(
-    file: str, model: str, formula: str, folder: Path, nets=None, rows=None, cluster=None, **options
-) -> dict:
+def held_out(file: str, model: str, formula: str, folder: Path, nets=None, rows=None, cluster=None, **options) -> dict:
     """Fit on the training split and score on the two others."""
     data = parts(folder, file)
     train = data["train"][:rows]
     fit, seconds = timed(
-        lambda: getattr(pt, model)(formula, train, nets=nets, cluster=cluster).fit(
-            seed=0, progress=False, **options
-        )
+        lambda: getattr(pt, model)(formula, train, nets=nets, cluster=cluster).fit(seed=0, progress=False, **options)
     )
     scores = fit.score(data["test"])
     interval = {"nll_lower": scores.loc["nll", "lower"], "nll_upper": scores.loc["nll", "upper"]}
-    extra = {
-        "valid_nll": -fit.loglikeobs(data["valid"]).mean(),
-        "seconds": seconds,
-        "summary": str(fit.summary()),
-    }
+    extra = {"valid_nll": -fit.loglikeobs(data["valid"]).mean(), "seconds": seconds, "summary": str(fit.summary())}
     return scores["estimate"].to_dict() | interval | extra
 
 

@@ -44,9 +44,7 @@ def ours(survey: pd.DataFrame, heart: pd.DataFrame, band_at: np.ndarray) -> dict
         "links": fit.compare_links()["aic"][["logit", "probit", "cloglog", "loglog"]],
         "profile interval, spline": profile.to_numpy().ravel(),
         "profile interval, solved": profile.loc["age"],
-        "probabilities with intervals": columns(
-            fit.predict_interval(survey[:3]), "estimate", "se", "lower", "upper"
-        ),
+        "probabilities with intervals": columns(fit.predict_interval(survey[:3]), "estimate", "se", "lower", "upper"),
         "sandwich": fit.robust().bse,
         "clusters": pt.Polr(formula, survey, cluster="area").fit().bse,
         "latent marginal means": columns(fit.marginal_means("g", type="latent")),
@@ -57,9 +55,7 @@ def ours(survey: pd.DataFrame, heart: pd.DataFrame, band_at: np.ndarray) -> dict
         "score residuals": fit.residuals(),
         "score test": pt.Polr("vote ~ age + g", survey).fit().score_test()["z"].iloc[:1] ** 2,
         "survreg's table": columns(weibull.location_scale()),
-        "quantiles with standard errors": columns(
-            weibull.predict_interval(heart[:3], "quantile", [0.25, 0.5])
-        ),
+        "quantiles with standard errors": columns(weibull.predict_interval(heart[:3], "quantile", [0.25, 0.5])),
         "Brant by single column": brant[["age", "vote"]],
         "Brant, several columns": brant[["(all)", "g"]],
         "score interval": fit.conf_int(method="score").loc["age"],
@@ -67,9 +63,7 @@ def ours(survey: pd.DataFrame, heart: pd.DataFrame, band_at: np.ndarray) -> dict
             colr.probabilistic_index(*ages)["estimate"], colr.overlap(*ages)["estimate"]
         ],
         "ROC": colr.roc(*ages, at=[0.1, 0.5])["estimate"],
-        "simultaneous band": colr.predict_interval(ages[0], "trafo", band_at, simultaneous=True).eval(
-            "upper - lower"
-        ),
+        "simultaneous band": colr.predict_interval(ages[0], "trafo", band_at, simultaneous=True).eval("upper - lower"),
     }
 
 
@@ -86,25 +80,11 @@ def main() -> int:
         error = np.max(np.abs(np.asarray(values.pop(name)) - expected) / np.maximum(np.abs(expected), 1e-300))
         limit, reason = INEXACT.get(name, (EXACT, ""))
         rows.append(
-            [
-                name,
-                f"{package} {bridge.version(package)}",
-                f"{error:.0e}",
-                f"{limit:g}",
-                reason,
-                error <= limit,
-            ]
+            [name, f"{package} {bridge.version(package)}", f"{error:.0e}", f"{limit:g}", reason, error <= limit]
         )
     table = pd.DataFrame(
         rows,
-        columns=[
-            "quantity",
-            "peer, live",
-            "largest relative difference",
-            "allowed",
-            "why more than 1e-6",
-            "agrees",
-        ],
+        columns=["quantity", "peer, live", "largest relative difference", "allowed", "why more than 1e-6", "agrees"],
     )
     print(markdown(table))
     for package, names in FROM_CRAN.items():

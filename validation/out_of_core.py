@@ -50,9 +50,7 @@ def main() -> int:
             done.set()
             watcher.join()
     worst = np.abs((fit.params - np.linspace(0.5, -0.5, 20)) / fit.bse).max()
-    print(
-        f"{fit.nobs:,.0f} rows ({fit.nobs * 21 * 8 / 2**30:.1f} GB) in {seconds:.0f} s, peak {max(samples):.2f} GB;"
-    )
+    print(f"{fit.nobs:,.0f} rows ({fit.nobs * 21 * 8 / 2**30:.1f} GB) in {seconds:.0f} s, peak {max(samples):.2f} GB;")
     print(f"the largest error of the 20 coefficients is {worst:.1f} standard errors")
     return int(max(samples) > arguments.cap or worst > 4.5)
 

@@ -15,18 +15,7 @@ import torch
 from validation.experiments import EXPERIMENTS
 from validation.harness import RESULTS, Store, in_own_process, markdown, peak_gb
 
-COLUMNS = [
-    "nll",
-    "nll_without_twins",
-    "nll_lower",
-    "nll_upper",
-    "valid_nll",
-    "rps",
-    "accuracy",
-    "qwk",
-    "seconds",
-    "gb",
-]
+COLUMNS = ["nll", "nll_without_twins", "nll_lower", "nll_upper", "valid_nll", "rps", "accuracy", "qwk", "seconds", "gb"]
 
 
 def run(name: str, folder: Path, threads: int | None) -> dict:
@@ -47,10 +36,7 @@ def report(results: dict) -> None:
             table = pd.DataFrame(rows).T.reindex(columns=[*COLUMNS, "threads"]).dropna(axis=1, how="all")
             print(markdown(table.rename_axis(group).reset_index()), end="\n\n")
     if "impropriety" in results:
-        print(
-            markdown(pd.DataFrame(results["impropriety"]).T.rename_axis("trained on").reset_index()),
-            end="\n\n",
-        )
+        print(markdown(pd.DataFrame(results["impropriety"]).T.rename_axis("trained on").reset_index()), end="\n\n")
     if "learning speed" in results:
         ax = plt.subplots(figsize=(6, 3.6), layout="constrained")[1]
         for name, losses in results["learning speed"].items():
@@ -82,9 +68,7 @@ def report(results: dict) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "folder", type=Path, help="holds tabular/, images/ and text/, as docs/validation.md lists"
-    )
+    parser.add_argument("folder", type=Path, help="holds tabular/, images/ and text/, as docs/validation.md lists")
     parser.add_argument("-k", default="", metavar="REGEX", help="run only the experiments whose name matches")
     parser.add_argument("--threads", type=int, help="torch threads for each fit")
     arguments, store = parser.parse_args(), Store("paper")

@@ -69,9 +69,7 @@ class Draw:
 def faces(folder: Path, pixels: int) -> tuple[np.ndarray, np.ndarray]:
     """Return grey faces, and u: the sum of central brightness, contrast and left-right imbalance."""
     cells = pd.read_parquet(folder / FACES, columns=["img"])["img"]
-    images = np.stack(
-        [np.asarray(Image.open(io.BytesIO(c)).convert("L").resize((pixels, pixels))) for c in cells]
-    )
+    images = np.stack([np.asarray(Image.open(io.BytesIO(c)).convert("L").resize((pixels, pixels))) for c in cells])
     quarter, half = pixels // 4, pixels // 2
     features = [
         images[:, quarter:-quarter, quarter:-quarter].mean(axis=(1, 2)),
@@ -91,11 +89,7 @@ def draw(scenario: Scenario, seed, folder: Path | None = None) -> Draw:
     def normal(*shape: int) -> np.ndarray:
         own = rng.normal(size=(n, *shape))
         # The two rows of a cluster share half of the variance of everything.
-        return (
-            (own + rng.normal(size=(n // 2, *shape)).repeat(2, axis=0)) / 2**0.5
-            if variant == "clusters"
-            else own
-        )
+        return (own + rng.normal(size=(n // 2, *shape)).repeat(2, axis=0)) / 2**0.5 if variant == "clusters" else own
 
     if scenario.pixels:
         images, scores = faces(folder, scenario.pixels)
@@ -113,9 +107,7 @@ def draw(scenario: Scenario, seed, folder: Path | None = None) -> Draw:
     if variant == "binary":
         data["x1"] = (data["x1"] > 0.4).astype(float)
     if variant == "shared":
-        data["x1"] = (
-            inputs[:, 4] + np.cos(2 * inputs[:, 5]) + 0.5 * inputs[:, 6] * inputs[:, 0] + 0.6 * normal()
-        )
+        data["x1"] = inputs[:, 4] + np.cos(2 * inputs[:, 5]) + 0.5 * inputs[:, 6] * inputs[:, 0] + 0.6 * normal()
     z = scenario.beta * data["x1"] - 0.7 * data["x2"] + 1.5 * u
     if variant == "factor":
         level = np.digitize(0.7 * u + normal(), [-0.5, 0.5, 2.2])
@@ -143,6 +135,4 @@ def draw(scenario: Scenario, seed, folder: Path | None = None) -> Draw:
         if variant == "clusters":
             data["patient"], options = np.arange(n) // 2, {"cluster": "patient"}
     limit = f"{response} ~ {linear}" + " + u" * (variant != "noise")
-    return Draw(
-        model, f"{response} ~ {linear} + {scenario.term}(B)", limit, data, options, {"B": inputs}, truth
-    )
+    return Draw(model, f"{response} ~ {linear} + {scenario.term}(B)", limit, data, options, {"B": inputs}, truth)

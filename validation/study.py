@@ -43,20 +43,12 @@ def replicate(scenario: Scenario, seed: list[int], folder: Path | None, naive: b
     sample, new = draw(scenario, seed, folder), draw(replace(scenario, rows=NEW_ROWS), [*seed, 1], folder)
     term = f"{scenario.term}(B)"
     fit, seconds = timed(model(sample).fit, seed=seed[-1], progress=False)
-    result = {
-        "ours": interval(fit, sample.truth),
-        "limit": interval(classical(sample, sample.limit), sample.truth),
-    }
+    result = {"ours": interval(fit, sample.truth), "limit": interval(classical(sample, sample.limit), sample.truth)}
     result["p_added"] = fit.added_value(term, new.data, inputs=new.inputs)["p"]
     if naive:
         joint, joint_seconds = timed(model(sample).fit, seed=seed[-1], progress=False, inference=False)
-        as_offset = classical(
-            sample, sample.formula.replace(term, "offset(eta)"), eta=joint.contributions()[term]
-        )
-        scores = [
-            part.score(new.data, replicates=0, inputs=new.inputs).loc["nll", "estimate"]
-            for part in (fit, joint)
-        ]
+        as_offset = classical(sample, sample.formula.replace(term, "offset(eta)"), eta=joint.contributions()[term])
+        scores = [part.score(new.data, replicates=0, inputs=new.inputs).loc["nll", "estimate"] for part in (fit, joint)]
         result |= {
             "naive": interval(as_offset, sample.truth),
             "time": seconds / joint_seconds,
@@ -103,9 +95,7 @@ def summarise(scenario: str, results: list[dict]) -> list[dict]:
 def report(stored: dict) -> bool:
     """Print the tables, and return whether the study is complete and passed."""
     results = {
-        name: found
-        for name in ALL
-        if (found := [v for key, v in stored.items() if key.rpartition("/")[0] == name])
+        name: found for name in ALL if (found := [v for key, v in stored.items() if key.rpartition("/")[0] == name])
     }
     table = pd.DataFrame([row for name, found in results.items() for row in summarise(name, found)])
     print(markdown(table), end="\n\n")
@@ -122,9 +112,7 @@ def report(stored: dict) -> bool:
     study = table[table["scenario"].isin(SCENARIOS)]
     widest = np.where([ALL[name].rows >= 3_000 for name in study["scenario"]], 1.3, 2.0)
     checks = {
-        "all replicates are run": all(
-            len(results.get(name, [])) >= s.replicates for name, s in SCENARIOS.items()
-        ),
+        "all replicates are run": all(len(results.get(name, [])) >= s.replicates for name, s in SCENARIOS.items()),
         f"mean coverage {study['coverage'].mean():.1%} is at least 93%": study["coverage"].mean() >= 0.93,
         "no Monte Carlo interval lies below 92%": (study["to"] >= 0.92).all(),
         "widths are within their limits": (study["width"] <= widest).all(),

@@ -75,9 +75,7 @@ class Marginal:
         weights = self.events.weights
         if not self.survival and np.array_equal(weights, np.rint(weights)):
             rank = p * (weights.sum() - 1)
-            below, above = self.times[
-                np.cumsum(weights).searchsorted([np.floor(rank), np.ceil(rank)], "right")
-            ]
+            below, above = self.times[np.cumsum(weights).searchsorted([np.floor(rank), np.ceil(rank)], "right")]
             return float(below + (above - below) * (rank - np.floor(rank)))
         goal = p * self.cdf[-1]
         at = np.searchsorted(self.cdf, goal - EPSILON)

@@ -87,9 +87,7 @@ class Chunker:
             if mask.any()
         ]
 
-    def _piece(
-        self, rows: Rows, which: slice | np.ndarray, ends: tuple[np.ndarray, ...], **extra: Any
-    ) -> Piece:
+    def _piece(self, rows: Rows, which: slice | np.ndarray, ends: tuple[np.ndarray, ...], **extra: Any) -> Piece:
         rows = rows.take(which)
         strata = self.strata.columns(rows.strata, self.device).dense
         built = [self._end(end[which], strata, rows.curves, len(ends) == 1) for end in ends]

@@ -21,11 +21,7 @@ class Coordinates:
     @classmethod
     def of(cls, matrix: Matrix, mean: np.ndarray, covariance: np.ndarray | None = None) -> "Coordinates":
         """Centre at ``mean``, and whiten if a ``covariance`` is given."""
-        is_dense = (
-            np.isin(np.arange(matrix.width), list(matrix.dense))
-            if matrix.slots
-            else np.ones(matrix.width, bool)
-        )
+        is_dense = np.isin(np.arange(matrix.width), list(matrix.dense)) if matrix.slots else np.ones(matrix.width, bool)
         dense, rotation = np.flatnonzero(is_dense), None
         if covariance is not None and len(dense):
             block = covariance[np.ix_(dense, dense)]

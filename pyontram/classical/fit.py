@@ -8,9 +8,7 @@ from pyontram.errors import PyontramError, listing
 from pyontram.estimate import Estimate
 
 
-def estimate(
-    problem: Problem, found: Maximum, null_loglik: float, robust: bool
-) -> tuple[Estimate, list[str]]:
+def estimate(problem: Problem, found: Maximum, null_loglik: float, robust: bool) -> tuple[Estimate, list[str]]:
     """Return the estimate at a maximum, and notes on how it was reached."""
     if not np.isfinite(found.evaluation.value):
         raise PyontramError(
@@ -31,9 +29,7 @@ def estimate(
             "level, or part of the support has no data. Predictions there are limits; merge strata or levels."
         )
     if covariance.merged_ties:
-        notes.append(
-            "The information is not positive definite, so standard errors treat tied parameters of h as one."
-        )
+        notes.append("The information is not positive definite, so standard errors treat tied parameters of h as one.")
     result = Estimate(
         theta,
         beta,

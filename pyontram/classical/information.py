@@ -71,11 +71,7 @@ class Banded:
             return cho_solve_banded((factor, True), right, check_finite=False)
 
         spread = solve(self.border)
-        return (
-            solve,
-            spread,
-            self.corner - (torch.from_numpy(self.border).T @ torch.from_numpy(spread)).numpy(),
-        )
+        return (solve, spread, self.corner - (torch.from_numpy(self.border).T @ torch.from_numpy(spread)).numpy())
 
     def step(self, gradient: np.ndarray, free: np.ndarray) -> np.ndarray:
         """Return Newton's step. The thresholds are always free."""

@@ -7,14 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from pyontram.classical.information import (
-    Banded,
-    cholesky,
-    damped_cholesky,
-    equilibrate,
-    solve_factored,
-    tangent,
-)
+from pyontram.classical.information import Banded, cholesky, damped_cholesky, equilibrate, solve_factored, tangent
 from pyontram.classical.objective import Evaluation
 
 MAX_ITERATIONS = 200
@@ -82,9 +75,7 @@ def _climb(
             if _stays_level(far, current, flat) and far.gradient @ step > -gain / 100:
                 return Maximum(point, current, iteration, True, step)
         if gain < tolerance or (gain < 1e6 * tolerance and changed**2 * gain < stale**2 * previous):
-            return Maximum(
-                point + step, replace(current, value=current.value + gain / 2), iteration + 1, True
-            )
+            return Maximum(point + step, replace(current, value=current.value + gain / 2), iteration + 1, True)
         length = 1.0
         while True:
             trial = function(point + length * step)
@@ -109,9 +100,7 @@ def _stays_level(far: Evaluation, near: Evaluation, flat: float) -> bool:
     return _finite(far) and far.value > near.value - 1e-13 * abs(near.value) - flat
 
 
-def _saturated_part(
-    first: Evaluation, last: Evaluation, moved: np.ndarray, free: np.ndarray
-) -> np.ndarray | None:
+def _saturated_part(first: Evaluation, last: Evaluation, moved: np.ndarray, free: np.ndarray) -> np.ndarray | None:
     """Return the part of the way that lies in directions whose curvature has vanished since the start."""
     before, after = first.information, last.information
     if isinstance(before, Banded) or isinstance(after, Banded):
@@ -138,9 +127,7 @@ def _saturated_part(
 def _finite(evaluation: Evaluation) -> bool:
     information = evaluation.information
     parts = vars(information).values() if isinstance(information, Banded) else [information]
-    return bool(
-        np.isfinite(evaluation.value) and all(np.isfinite(p).all() for p in (evaluation.gradient, *parts))
-    )
+    return bool(np.isfinite(evaluation.value) and all(np.isfinite(p).all() for p in (evaluation.gradient, *parts)))
 
 
 def _step(evaluation: Evaluation, point: np.ndarray, free: np.ndarray, constraints: np.ndarray) -> np.ndarray:

@@ -129,9 +129,7 @@ class Objective:
                 corner[shifts:, :shifts] = corner[:shifts, shifts:].T
         band, edge, rest = (-piece.sign * part.cpu().numpy() for part in (baseline, border, corner))
         information = (
-            Banded(band, edge, rest)
-            if self.banded
-            else np.vstack([np.hstack([band, edge]), np.hstack([edge.T, rest])])
+            Banded(band, edge, rest) if self.banded else np.vstack([np.hstack([band, edge]), np.hstack([edge.T, rest])])
         )
         value = piece.sign * float(_times(local.value, weights).sum()) + piece.constant
         return Evaluation(value, piece.sign * torch.cat(gradient).cpu().numpy(), information)
@@ -153,9 +151,7 @@ class Objective:
         for piece in chunk.pieces:
             local = self._local(piece, parameters)
             theta, beta, gamma = local.value.new_tensor(combinations).split(self.sizes, dim=1)
-            part = reduce(
-                add, (end.times(theta) * _times(g, local.rate) for end, g in zip(piece.ends, local.first))
-            )
+            part = reduce(add, (end.times(theta) * _times(g, local.rate) for end, g in zip(piece.ends, local.first)))
             part += piece.shift.times(self.family.sign * beta) * _times(reduce(add, local.first), local.pull)
             if piece.slope is not None and local.slope is not None:
                 part += piece.slope.times(theta) / local.slope

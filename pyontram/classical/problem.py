@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,11 +62,7 @@ class Problem:
         self.location = survey(rows, census.pilot, census.complete, _location)
         self.spread = survey(rows, census.pilot, census.complete, attrgetter("scale"))
         kept = self.location.kept
-        self.kept = {
-            "strata": kept[kept < strata],
-            "shift": kept[kept >= strata] - strata,
-            "scale": self.spread.kept,
-        }
+        self.kept = {"strata": kept[kept < strata], "shift": kept[kept >= strata] - strata, "scale": self.spread.kept}
         # Where r multiplies h alone, centring x changes the model unless the shift has an intercept.
         absorbed = not len(self.spread.kept) or family.scale_shift
         self.constant = free_constant and not absorbed
@@ -106,9 +103,7 @@ class Problem:
             return np.zeros((0, size))  # every level has rows, so the likelihood itself keeps the order
         design = np.ones((1, 1))
         if corners is not None and self.blocks > 1:
-            working = self.chunker.strata.columns(
-                Matrix.of(corners).select(self.kept["strata"])
-            ).dense.numpy()
+            working = self.chunker.strata.columns(Matrix.of(corners).select(self.kept["strata"])).dense.numpy()
             design = np.column_stack([np.ones(len(corners)), working.T])
         rules = np.kron(design, self.basis.constraints())
         rules = np.pad(rules, ((0, self.curved), (0, size - rules.shape[1])))
@@ -116,10 +111,10 @@ class Problem:
             rules[-1, self.objective.sizes[0] - 1] = 1
         return rules
 
-    def climb(self, start: np.ndarray, objective: Objective | None = None, **options: object) -> Maximum:
+    def climb(self, start: np.ndarray, objective: Objective | None = None, **options: Any) -> Maximum:
         """Maximise over all rows; a shorter ``objective`` leaves the last parts out."""
         objective, size = objective or self.objective, len(start)
-        settings: dict = {
+        settings: dict[str, Any] = {
             "function": partial(objective.total, self.chunks),
             "free": self.free[:size],
             "constraints": self.constraints[:, :size],
@@ -154,9 +149,7 @@ class Problem:
             found = other if other.evaluation.value > found.evaluation.value + 1e-6 * self.unit else found
             found = found if logit.drift is None else replace(found, converged=True, drift=logit.drift)
         if scales:
-            found = self._with_scale(
-                np.append(found.point if found.drift is None else start, np.zeros(scales))
-            )
+            found = self._with_scale(np.append(found.point if found.drift is None else start, np.zeros(scales)))
         return found, null_value
 
     def _from_pilot(self, start: np.ndarray, objective: Objective, floor: float = -np.inf) -> Maximum:
@@ -188,16 +181,13 @@ class Problem:
         exponent = -centre @ found.point[baseline + shifts + len(scale.sparse) :] / 2
         if abs(exponent) > 150:
             raise PyontramError(
-                "A scale term lies so far from zero that h at zero cannot be represented. Centre it, as "
-                "center(year)."
+                "A scale term lies so far from zero that h at zero cannot be represented. Centre it, as center(year)."
             )
         factor = np.where(np.arange(len(start)) < baseline + both * shifts, np.exp(exponent), 1.0)
         if found.drift is not None or not found.converged:
             point = found.point * factor
             drift = None if found.drift is None else found.drift * factor
-            return replace(
-                found, point=point, evaluation=self.objective.total(self.chunks, point), drift=drift
-            )
+            return replace(found, point=point, evaluation=self.objective.total(self.chunks, point), drift=drift)
         polished = self.climb(found.point * factor)
         return replace(polished, iterations=found.iterations + polished.iterations)
 
@@ -211,9 +201,7 @@ class Problem:
         """Convert parameters, along the first axis, from working coordinates to the user's."""
         baseline, chunker = self.objective.sizes[0], self.chunker
         coefficients = self.natural_coefficients(working[baseline:])
-        theta = (
-            working[: baseline - self.curved].reshape(self.blocks, self.basis.size, *working.shape[1:]).copy()
-        )
+        theta = working[: baseline - self.curved].reshape(self.blocks, self.basis.size, *working.shape[1:]).copy()
         theta[1:] = chunker.strata.natural(theta[1:])
         origin = self.family.sign * chunker.shift.origin(coefficients)
         theta[0] -= chunker.strata.origin(theta[1:]) + np.multiply.outer(self.basis.constant, origin)
@@ -258,9 +246,7 @@ class Problem:
         free, rules = self.free, self.constraints
         tight = np.abs(rules @ found.point) < 1e-8 * np.abs(found.point[:baseline]).max()
         inverse = np.zeros_like(information)
-        inverse[np.ix_(free, free)], blind, merged = invert(
-            information[np.ix_(free, free)], rules[tight][:, free]
-        )
+        inverse[np.ix_(free, free)], blind, merged = invert(information[np.ix_(free, free)], rules[tight][:, free])
         return inverse, (blind[free[:baseline].sum() :] ** 2).sum(axis=1) > 1e-6, merged
 
     def covariance(self, found: Maximum, robust: bool = False) -> Covariance:
@@ -280,11 +266,7 @@ class Problem:
         return Covariance(coefficients, None if self.objective.banded else matrix, merged, clusters)
 
     def _sandwich(self, point: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, int | None]:
-        parts = [
-            p
-            for found in self.chunks.collect(partial(_influence, self.objective, point, inverse))
-            for p in found
-        ]
+        parts = [p for found in self.chunks.collect(partial(_influence, self.objective, point, inverse)) for p in found]
         if self.pilot.cluster is None:
             return np.sum(parts, axis=0), None
         sums = pd.concat(parts).groupby(level=0, sort=False).sum().to_numpy()

@@ -35,9 +35,7 @@ class Geometry:
     def coordinates(self, matrix: Matrix, positions: np.ndarray, centred: bool = True) -> Coordinates:
         """Return working coordinates for ``matrix``, whose columns stand at ``positions`` here."""
         if not self.well_conditioned:
-            return Coordinates.of(
-                matrix, self.mean[positions] * centred, self.covariance[np.ix_(positions, positions)]
-            )
+            return Coordinates.of(matrix, self.mean[positions] * centred, self.covariance[np.ix_(positions, positions)])
         # One wild value would drag a mean far from all the rows that inform the fit.
         middle = np.zeros(matrix.width)
         for position, values in matrix.dense.items():
@@ -76,9 +74,7 @@ def _moments(
     return matrix.rows, coordinates.natural(sums), coordinates.natural(coordinates.natural(products).T)
 
 
-def _centred(
-    parts: list[tuple[int, np.ndarray, np.ndarray]], centre: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _centred(parts: list[tuple[int, np.ndarray, np.ndarray]], centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, sums, products = (sum(values) for values in zip(*parts))
     if not np.isfinite(products).all():
         raise PyontramError("A column of the design is so large that its square overflows. Rescale it.")

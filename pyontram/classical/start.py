@@ -59,9 +59,7 @@ def _census(basis: Basis, partitions: int, rows: Rows) -> Census | None:
     # An odd stride is less likely to keep step with a repeating pattern in the rows.
     stride = len(rows) * partitions // min(PILOT_ROWS, max(len(rows) * partitions // 10, LEAST_PILOT)) | 1
     pilot = rows if stride == 1 else rows.take(np.arange(0, len(rows), stride))
-    return Census(
-        len(rows), float(len(rows) if rows.weights is None else rows.weights.sum()), outcome, ranges, pilot
-    )
+    return Census(len(rows), float(len(rows) if rows.weights is None else rows.weights.sum()), outcome, ranges, pilot)
 
 
 def initial_baseline(family: Family, basis: Basis, census: Census) -> np.ndarray:

@@ -27,13 +27,9 @@ def fit(arguments: Namespace) -> None:
             )
     tokens = [token.strip("`") for token in syntax.tokens(arguments.formula)]
     names = {*tokens, arguments.weights, arguments.cluster} - {None}
-    data = read(
-        arguments, {name for name in names if any(c.isalpha() for c in name)}, everything="." in tokens
-    )
+    data = read(arguments, {name for name in names if any(c.isalpha() for c in name)}, everything="." in tokens)
     options = {
-        name: value
-        for name in (*_ONLY_FOR, "weights", "cluster")
-        if (value := getattr(arguments, name)) is not None
+        name: value for name in (*_ONLY_FOR, "weights", "cluster") if (value := getattr(arguments, name)) is not None
     }
     if "levels" in options:
         left = [token.strip("`") for token in syntax.tokens(arguments.formula.partition("~")[0])]
@@ -57,17 +53,13 @@ def predict(arguments: Namespace) -> None:
         for name, column in schema.items()
         if column.kind == "objects" or any(isinstance(v, str) for v in column.levels)
     }
-    own_outcome = (
-        fitted.ordinal is None and arguments.at is None and arguments.type not in (None, "mean", "lp")
-    )
+    own_outcome = fitted.ordinal is None and arguments.at is None and arguments.type not in (None, "mean", "lp")
     data = read(arguments, {*schema, *(fitted.encoder.parsed.outcomes if own_outcome else ())}, text=text)
     levels = fitted.ordinal.levels if fitted.ordinal and arguments.type != "quantile" else [0.0]
     table = pd.DataFrame(
         results.predict(data, arguments.type, None if arguments.at is None else _items(arguments.at, levels))
     )
-    table = table.apply(
-        lambda column: column if column.dtype.kind == "f" else column.astype(object).map(_as_text)
-    )
+    table = table.apply(lambda column: column if column.dtype.kind == "f" else column.astype(object).map(_as_text))
     table.rename(columns=_as_text).to_csv(sys.stdout, index=False, lineterminator="\n")
 
 
@@ -86,6 +78,4 @@ def _items(text: str, like: list[Any]) -> list[Any]:
 
 def _as_text(value: Any) -> Any:
     """Keep a spreadsheet from taking a label for a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")) else value
-    )
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r")) else value

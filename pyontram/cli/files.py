@@ -33,16 +33,12 @@ def read(
     path = Path(arguments.data)
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise PyontramError(
-                f"{path} is over {MAX_BYTES // 2**30} GB. Fit it from Python, as a Dask frame."
-            )
+            raise PyontramError(f"{path} is over {MAX_BYTES // 2**30} GB. Fit it from Python, as a Dask frame.")
         if path.suffix.lower() in (".parquet", ".pq"):
             frame = _parquet(path)
         else:
             excel = path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods")
-            lines, separator = (
-                (_sheet(path, arguments, names), "") if excel else _delimited(path, arguments, names)
-            )
+            lines, separator = (_sheet(path, arguments, names), "") if excel else _delimited(path, arguments, names)
             frame = _under_header(lines, arguments.skip, names, separator)
             wanted = [name for name in frame.columns if everything or name in names]
             frame = convert(frame, wanted, text, arguments.decimal, arguments.na, separator)
@@ -69,9 +65,7 @@ def _sheet(path: Path, arguments: Namespace, names: Collection[str]) -> Lines:
     try:
         book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
     except (ValueError, KeyError, ImportError, SyntaxError, zipfile.BadZipFile) as error:
-        raise PyontramError(
-            f"Cannot read {path} as a workbook ({error}). Save it as .xlsx or CSV."
-        ) from error
+        raise PyontramError(f"Cannot read {path} as a workbook ({error}). Save it as .xlsx or CSV.") from error
     sheets = {name: list(enumerate(sheet.fillna("").to_numpy().tolist(), 1)) for name, sheet in book.items()}
     found = {name: _header(lines, names)[0][0] for name, lines in sheets.items()}
     best = (
@@ -94,9 +88,7 @@ def _delimited(path: Path, arguments: Namespace, names: Collection[str]) -> tupl
         raise PyontramError(f"{path} holds zero bytes, so it is not text in this encoding. {remedy}")
 
     def split(separator: str, most: int | None = None) -> Lines:
-        reader = csv.reader(
-            io.StringIO(content), delimiter=separator, skipinitialspace=True, strict=most is None
-        )
+        reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True, strict=most is None)
         try:
             return [(reader.line_num, cells) for cells in islice(reader, most)]
         except csv.Error as error:
@@ -113,10 +105,7 @@ def _delimited(path: Path, arguments: Namespace, names: Collection[str]) -> tupl
 
 def _header(lines: Lines, names: Collection[str]) -> tuple[tuple[int, int], int]:
     """Return how well the best line names the model's columns, and the position of the first such line."""
-    rows = [
-        [cell for cell in (str(cell).strip() for cell in cells) if cell]
-        for _, cells in lines[:LINES_ABOVE_HEADER]
-    ]
+    rows = [[cell for cell in (str(cell).strip() for cell in cells) if cell] for _, cells in lines[:LINES_ABOVE_HEADER]]
     scores = [(len(set(cells).intersection(names)), len(cells)) for cells in rows] or [(0, 0)]
     return max(scores), scores.index(max(scores))
 

@@ -85,18 +85,14 @@ class Design:
         _check_width(terms, factors, evaluator, rows)
         coded = compat.code_terms(terms, {name: factor.spans_intercept for name, factor in factors.items()})
         blocks = [
-            Block(
-                parsed.term_label(term), [_coding(e, factors[e], reduced, evaluator) for e, reduced in block]
-            )
+            Block(parsed.term_label(term), [_coding(e, factors[e], reduced, evaluator) for e, reduced in block])
             for term, parts in zip(terms, coded)
             for block in parts
         ]
         _check_bytes(blocks, rows)
         names = []
         for block in blocks:
-            named = [
-                c for c in block.codings if parsed.columns([c.expression])
-            ] or block.codings  # not the 2 of 2:x
+            named = [c for c in block.codings if parsed.columns([c.expression])] or block.codings  # not the 2 of 2:x
             labels = [[parsed.label(c.expression) + suffix for suffix in c.suffixes] for c in named]
             names += [":".join(reversed(product)) for product in itertools.product(*reversed(labels))]
         return cls(blocks, names, list(range(len(names))))
@@ -120,21 +116,17 @@ class Design:
             evaluator.parsed.label(coding.expression): coding.levels[int(coding.table.argmin())]
             for block in self.blocks
             for coding in block.codings
-            if coding.levels
-            and coding.table is not None
-            and coding.table.ndim == 1
-            and coding.table.min() < 0
+            if coding.levels and coding.table is not None and coding.table.ndim == 1 and coding.table.min() < 0
         }
 
     def build(self, evaluator: Evaluator, table: Table, everything: bool = False) -> Matrix:
         """Return the kept columns or, with ``everything``, also those that were dropped."""
-        dense, slots, start = {}, [], 0
+        slots: list[tuple[np.ndarray, np.ndarray]] = []
+        dense, start = {}, 0
         values = {c.expression: None for block in self.blocks for c in block.codings}
         values = {expression: evaluator.value(expression, table) for expression in values}
         for block in self.blocks:
-            entries = [
-                _entries(coding, values[coding.expression], evaluator, table) for coding in block.codings
-            ]
+            entries = [_entries(coding, values[coding.expression], evaluator, table) for coding in block.codings]
             strides = np.cumprod([1] + [len(coding.suffixes) for coding in block.codings[:-1]]).tolist()
             for product in itertools.product(*entries):
                 position = start + sum(stride * at for stride, (at, _) in zip(strides, product))
@@ -151,11 +143,7 @@ class Design:
 def _as_factor(value: Any) -> Coded | None:
     if isinstance(value, Coded):
         return value
-    text = (
-        isinstance(value, np.ndarray)
-        and value.dtype.kind in "OU"
-        and all(isinstance(v, str) for v in value[:1])
-    )
+    text = isinstance(value, np.ndarray) and value.dtype.kind in "OU" and all(isinstance(v, str) for v in value[:1])
     return Coded(value) if text or isinstance(value, pd.Categorical) else None
 
 
@@ -191,9 +179,7 @@ def _learn_factor(
         factor, order = parts[0]
         if factor.levels is not None:
             seen = {level for part, _ in parts for level in part.levels or ()}
-            factor = replace(
-                factor, levels=[level for level in order if level in seen] if order else sorted(seen)
-            )
+            factor = replace(factor, levels=[level for level in order if level in seen] if order else sorted(seen))
     # A lone level keeps its column, so that the rank check reports it like any other constant.
     return replace(factor, spans_intercept=False) if factor.levels and len(factor.levels) == 1 else factor
 

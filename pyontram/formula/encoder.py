@@ -55,27 +55,17 @@ class Encoder:
         """Return the complete rows of new data, with the ``outcome``'s columns if asked."""
         parsed = self.parsed
         names = dict.fromkeys([*(parsed.outcomes if outcome else ()), *parsed.predictors])
-        return conform(
-            tidy(frame, names, weights, cluster, inputs, open_ends(parsed) if outcome else ()), self.schema
-        )
+        return conform(tidy(frame, names, weights, cluster, inputs, open_ends(parsed) if outcome else ()), self.schema)
 
     def offset(self, table: Table) -> np.ndarray | None:
         offsets = [self.evaluator.numbers(expression, table) for expression in self.parsed.offsets]
         return np.sum(offsets, axis=0) if offsets else None
 
     def rows(self, table: Table) -> Rows:
-        strata, shift, scale = (
-            design.build(self.evaluator, table) for design in (self.strata, self.shift, self.scale)
-        )
+        strata, shift, scale = (design.build(self.evaluator, table) for design in (self.strata, self.shift, self.scale))
         response = self.outcome.read(self.evaluator, table)
         return Rows(
-            response,
-            Matrix.of(strata.toarray()),
-            shift,
-            scale,
-            self.offset(table),
-            table.weights,
-            table.cluster,
+            response, Matrix.of(strata.toarray()), shift, scale, self.offset(table), table.weights, table.cluster
         )
 
     def corners(self, tables: Partitions[Table]) -> np.ndarray | None:

@@ -61,9 +61,7 @@ class Evaluator:
         with np.errstate(invalid="ignore"):
             whole = values.astype(np.int64 if kind == "integer" else bool)
         if np.abs(values).max(initial=0) > 2**53:
-            raise PyontramError(
-                f"The codes in {name!r} are too long to hold as numbers. Convert them to text."
-            )
+            raise PyontramError(f"The codes in {name!r} are too long to hold as numbers. Convert them to text.")
         return whole if np.array_equal(whole, values) else values
 
     def numbers(self, expression: str, table: Table, finite: bool = True) -> np.ndarray:
@@ -87,9 +85,7 @@ class Evaluator:
         with np.errstate(all="ignore"):
             suspect = finite and not np.isfinite(values.sum())
         if suspect:
-            table.refuse(
-                ~np.isfinite(values), f"{label} is infinite or undefined", "Correct or drop these rows."
-            )
+            table.refuse(~np.isfinite(values), f"{label} is infinite or undefined", "Correct or drop these rows.")
         return values
 
     def _guarded(self, expression: str, compute: Any) -> Any:
@@ -105,9 +101,7 @@ class Evaluator:
                     "some values lie outside the range that the spline was built on. Refit with "
                     'extrapolation="extend" or "clip" in the term, or use cr()'
                 )
-            raise PyontramError(
-                f"Cannot compute the term {self.parsed.label(expression)}: {reason}."
-            ) from error
+            raise PyontramError(f"Cannot compute the term {self.parsed.label(expression)}: {reason}.") from error
 
     def _walk(self, node: Any, table: Any) -> Any:
         match node:
@@ -136,15 +130,10 @@ class Evaluator:
         name = ast.unparse(node.func)
         if name in self.context:
             arguments, keywords = self._arguments(node.args, node, table)
-            copies = [
-                pd.Series(a, copy=True) if isinstance(a, np.ndarray | pd.Categorical) else a
-                for a in arguments
-            ]
+            copies = [pd.Series(a, copy=True) if isinstance(a, np.ndarray | pd.Categorical) else a for a in arguments]
             result = self.context[name](*copies, **keywords)
             return (
-                result.array
-                if isinstance(getattr(result, "dtype", None), pd.CategoricalDtype)
-                else np.asarray(result)
+                result.array if isinstance(getattr(result, "dtype", None), pd.CategoricalDtype) else np.asarray(result)
             )
         if name in compat.STATEFUL:
             learnt = self.state[ast.unparse(node)]
@@ -163,18 +152,14 @@ class Evaluator:
 
     def _transform(self, node: ast.Call, values: np.ndarray, state: dict[str, Any]) -> Any:
         name = ast.unparse(node.func)
-        if self.parsed.columns(
-            ast.unparse(part) for part in (*node.args[1:], *(k.value for k in node.keywords))
-        ):
+        if self.parsed.columns(ast.unparse(part) for part in (*node.args[1:], *(k.value for k in node.keywords))):
             raise TypeError(f"{name}() takes one column")
         arguments, keywords = self._arguments(node.args[1:], node, None)
         if name in ("bs", "cc", "cr", "poly"):
             _check_sizes(name, arguments[:1], {k: keywords.get(k) for k in ("df", "degree")})
         return compat.STATEFUL[name](values, *arguments, **keywords, _state=state)
 
-    def _arguments(
-        self, nodes: list[ast.expr], call: ast.Call, table: Any
-    ) -> tuple[list[Any], dict[str, Any]]:
+    def _arguments(self, nodes: list[ast.expr], call: ast.Call, table: Any) -> tuple[list[Any], dict[str, Any]]:
         keywords = {str(keyword.arg): self._walk(keyword.value, table) for keyword in call.keywords}
         return [self._walk(argument, table) for argument in nodes], keywords
 
@@ -191,7 +176,5 @@ def _compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
         if isinstance(column, np.ndarray | pd.Categorical) and isinstance(constant, str | int | float):
             held = column.categories if isinstance(column, pd.Categorical) else column
             if len(held) and isinstance(held[0], str) != isinstance(constant, str):
-                raise TypeError(
-                    f"it compares values such as {listing(held[:1])} with {constant!r}; match the types"
-                )
+                raise TypeError(f"it compares values such as {listing(held[:1])} with {constant!r}; match the types")
     return functions.OPERATORS[type(operator)](left, right)

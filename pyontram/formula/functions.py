@@ -22,9 +22,7 @@ class Coded:
     keeps_levels: bool = False
 
 
-def _categorical(
-    values: Any, contrasts: Any = None, *, levels: Any = None, spans_intercept: bool = True
-) -> Coded:
+def _categorical(values: Any, contrasts: Any = None, *, levels: Any = None, spans_intercept: bool = True) -> Coded:
     return Coded(values, contrasts, levels, spans_intercept, levels is not None and contrasts is not None)
 
 
@@ -108,7 +106,5 @@ def objection(node: ast.AST, context: Collection[str]) -> str | None:
         if remedy := _REMEDIES.get(name) or _REMEDIES.get(name.rpartition(".")[2]):
             return f"{name}() cannot be used here: {remedy}"
         hint = nearest(name, [*FUNCTIONS, *compat.STATEFUL])
-        return (
-            f"the function {name} is unknown.{hint} Pass a function of your own as context={{name: function}}"
-        )
+        return f"the function {name} is unknown.{hint} Pass a function of your own as context={{name: function}}"
     return None

@@ -26,10 +26,7 @@ class Ordinal:
     @classmethod
     def learn(cls, evaluator: Evaluator, tables: Partitions[Table], levels: Any) -> "Ordinal":
         name = evaluator.parsed.response
-        if evaluator.parsed.form not in ("plain", "between") or evaluator.parsed.roles.keys() & {
-            "entry",
-            "exit",
-        }:
+        if evaluator.parsed.form not in ("plain", "between") or evaluator.parsed.roles.keys() & {"entry", "exit"}:
             raise PyontramError(
                 f"{name} is not an ordinal response. Use a continuous model such as Colr or, for an outcome "
                 "known to lie in a range of levels, write Between(lowest, highest)."
@@ -56,9 +53,7 @@ class Ordinal:
             raise PyontramError(f"levels repeats a value: {listing(levels)}. List each once.")
         codes = level_codes(np.array(seen, dtype=object), levels, name, "Correct it, or add it to levels=.")
         if len(codes) < 2:
-            raise PyontramError(
-                f"The outcome {name} has only the level {listing(seen)}; a model needs two or more."
-            )
+            raise PyontramError(f"The outcome {name} has only the level {listing(seen)}; a model needs two or more.")
         return cls(levels, np.sort(codes))
 
     @cached_property
@@ -85,9 +80,7 @@ class Ordinal:
             table.refuse(ends[0] < 0, f"The outcome {name} is undefined", "Correct or drop these rows.")
             return Response(below[ends[0]], self.rank[ends[0]])
         lowest, highest = np.maximum(ends[0], 0), np.where(ends[1] < 0, len(self.levels) - 1, ends[1])
-        table.refuse(
-            lowest > highest, f"In {name} the first level lies above the second", "Correct these rows."
-        )
+        table.refuse(lowest > highest, f"In {name} the first level lies above the second", "Correct these rows.")
         return Response(below[lowest], self.rank[highest])
 
 

@@ -1,22 +1,16 @@
 """Text to parts: response, strata, shift, scale, offsets and networks. Sees names, never values."""
 
 import ast
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from pyontram import limits
 from pyontram.errors import PyontramError, listing, nearest
 from pyontram.formula import compat, functions, syntax
+from pyontram.formula.left import read_response
 
 Term = tuple[str, ...]
 """The aliased expressions whose product is the term."""
-
-_SURV_FORMS = (
-    'Surv(time, event), Surv(time, event, type="left"), Surv(entry, time, event) or '
-    'Surv(lo, hi, type="interval2")'
-)
 
 
 @dataclass(frozen=True)
@@ -57,13 +51,10 @@ class Parsed:
             terms[network.label] = f"{'ci' if network.intercept else 'cs'}({inputs})"
         if label not in terms:
             raise PyontramError(f"The model has no term {label!r}. Its terms are {listing(terms, 30)}.")
-        shift = [
-            *(text for name, text in terms.items() if name != label),
-            *(f"offset({o})" for o in self.offsets),
-        ] or ["1"]
-        strata, scale = (
-            " | " * bool(part) + " + ".join(map(_product, part)) for part in (self.strata, self.scale)
-        )
+        shift = [*(text for name, text in terms.items() if name != label), *(f"offset({o})" for o in self.offsets)] or [
+            "1"
+        ]
+        strata, scale = (" | " * bool(part) + " + ".join(map(_product, part)) for part in (self.strata, self.scale))
         return syntax.restore(
             f"{self.left}{strata} ~ {' + '.join(shift)}{scale}",
             [n if n.isidentifier() else f"`{n}`" for n in self.names],
@@ -128,9 +119,7 @@ def parse(
     """
     parts, names = syntax.split(formula, set(columns))
     if unknown := sorted(set(names) - set(columns)):
-        raise PyontramError(
-            f"The formula names no column of the data in `{unknown[0]}`.{nearest(unknown[0], columns)}"
-        )
+        raise PyontramError(f"The formula names no column of the data in `{unknown[0]}`.{nearest(unknown[0], columns)}")
     mentioned = set(names)
     names += [name for name in columns if name not in mentioned]
     try:
@@ -139,9 +128,7 @@ def parse(
             _check_expression(parsed, expression, context)
     except (SyntaxError, RecursionError, MemoryError) as error:
         reason = syntax.restore(getattr(error, "msg", "it is nested too deeply"), names).rstrip(".")
-        spaced = [
-            name for name in columns if not name.isidentifier() and name in formula.replace(f"`{name}`", "")
-        ]
+        spaced = [name for name in columns if not name.isidentifier() and name in formula.replace(f"`{name}`", "")]
         hint = f"Write `{spaced[0]}` in backticks." if spaced else "Put names with spaces in `backticks`."
         raise PyontramError(f"Cannot read the formula {formula!r}: {reason}. {hint}") from None
     _check_identified(parsed)
@@ -150,10 +137,8 @@ def parse(
     return replace(parsed, names=parsed.names[: last + 1])
 
 
-def _assemble(
-    text: str, names: tuple[str, ...], parts: list[str], reserved: tuple[str, ...], pooled: bool
-) -> Parsed:
-    form, roles = _response(syntax.tree(parts[0]), syntax.restore(parts[0], names))
+def _assemble(text: str, names: tuple[str, ...], parts: list[str], reserved: tuple[str, ...], pooled: bool) -> Parsed:
+    form, roles = read_response(syntax.tree(parts[0]), syntax.restore(parts[0], names))
     parsed = Parsed(text, names, ast.unparse(syntax.tree(parts[0])), form, roles)
 
     def free(*taken: Iterable[str]) -> list[str]:
@@ -161,7 +146,7 @@ def _assemble(
         return [f"_v{position}_" for position, name in enumerate(names) if name not in used]
 
     def expand(part: str, available: list[str]) -> tuple[Term, ...]:
-        _check_size(part, len(available))
+        syntax.check_size(part, len(available))
         return tuple(compat.expand(part, available)) if part else ()
 
     strata = expand(parts[1], [])
@@ -196,42 +181,7 @@ def _assemble(
         inputs = [e for n in networks for e in (*n.inputs, *(f"text({text})" for text in n.texts))]
         inputs += [factor for term in shift for factor in term]
         return replace(parsed, networks=(_network(parsed.label(parts[2]), True, inputs),))
-    return replace(
-        parsed, strata=strata, shift=shift, scale=scale, offsets=tuple(offsets), networks=tuple(networks)
-    )
-
-
-def _check_size(part: str, dot: int) -> None:
-    """Refuse a part whose products and powers expand to too many terms, before they are expanded."""
-
-    def count(node: ast.AST) -> float:
-        if isinstance(node, ast.Name) and node.id == syntax.DOT:
-            return dot
-        total = 0.0
-        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-            total, node = total + count(node.right), node.left
-        if total or not isinstance(node, ast.BinOp):
-            return total + count(node) if total else 1
-        left = count(node.left)
-        if isinstance(node.op, ast.Pow) and isinstance(node.right, ast.Constant):
-            power = node.right.value if isinstance(node.right.value, int) else 1
-            return math.inf if power > 20 else max(left, 1) ** power / 4
-        right = count(node.right)
-        return left * right + (0 if isinstance(node.op, ast.MatMult) else left + right)
-
-    if not any(operator in part for operator in "*^:"):
-        return
-    python = part.replace("^", "**").replace(":", "@").replace("%in%", "@")
-    python = "".join(syntax.DOT if token == "." else token for token in syntax.tokens(python))
-    try:
-        size = count(syntax.tree(python))
-    except SyntaxError:
-        return  # formulaic's own message is the better one
-    if size > limits.TERMS:
-        raise PyontramError(
-            f"The formula's products and powers expand to more than {limits.TERMS:,} terms. "
-            "Name the interactions that you need, as a:b."
-        )
+    return replace(parsed, strata=strata, shift=shift, scale=scale, offsets=tuple(offsets), networks=tuple(networks))
 
 
 def _network(label: str, intercept: bool, arguments: list[str]) -> Network:
@@ -249,42 +199,6 @@ def _network(label: str, intercept: bool, arguments: list[str]) -> Network:
     return Network(label, intercept, tuple(inputs), tuple(texts))
 
 
-def _response(node: ast.expr, label: str) -> tuple[str, dict[str, str]]:
-    name = syntax.called(node)
-    if isinstance(node, ast.BinOp):
-        raise PyontramError(f"The response {label} must be one column. For arithmetic, write I({label}).")
-    if not isinstance(node, ast.Call) or name not in ("Surv", "Count", "Between", "Truncated"):
-        return "plain", {"value": ast.unparse(node.elts[0] if isinstance(node, ast.Set) else node)}
-    keywords = {keyword.arg: keyword.value for keyword in node.keywords}
-    arguments = list(node.args)
-    if name == "Truncated" and len(arguments) == 1 and keywords and set(keywords) <= {"left", "right"}:
-        form, roles = _response(arguments[0], label)
-        ends = {"entry" if side == "left" else "exit": ast.unparse(end) for side, end in keywords.items()}
-        if not set(ends) & set(roles):
-            return form, roles | ends
-    forms: dict[tuple[str | None, int], tuple[str, ...]] = {}
-    kind = None
-    if name == "Surv":
-        given = keywords.pop("type", None)
-        kind = None if given is None else ast.unparse(given).strip("'")
-        for position, place in enumerate(("time", "time2", "event")):
-            if place in keywords:
-                arguments.insert(position, keywords.pop(place))
-        forms = dict.fromkeys([(None, 2), ("right", 2)], ("right", "value", "event"))
-        forms |= dict.fromkeys([(None, 3), ("counting", 3)], ("right", "entry", "value", "event"))
-        forms |= {(None, 1): ("right", "value"), ("left", 2): ("left", "value", "event")}
-        forms |= {("interval2", 2): ("interval", "lower", "upper")}
-    elif name != "Truncated":
-        forms = (
-            {(None, 1): ("count", "value")} if name == "Count" else {(None, 2): ("between", "lower", "upper")}
-        )
-    if keywords or (kind, len(arguments)) not in forms:
-        usage = {"Surv": _SURV_FORMS, "Count": "Count(y)", "Between": "Between(lowest, highest)"}
-        raise PyontramError(f"Cannot read {label}. Write {usage.get(name, 'Truncated(y, left=a, right=b)')}.")
-    form, *places = forms[kind, len(arguments)]
-    return form, dict(zip(places, map(ast.unparse, arguments)))
-
-
 def _check_expression(parsed: Parsed, expression: str, context: tuple[str, ...]) -> None:
     if parsed.column(expression) is not None:
         return
@@ -300,13 +214,9 @@ def _check_expression(parsed: Parsed, expression: str, context: tuple[str, ...])
 def _check_identified(parsed: Parsed) -> None:
     if not parsed.outcomes:
         raise PyontramError(f"The response {parsed.response} names no column of the data.")
-    bounds = parsed.columns(
-        parsed.roles[role] for role in ("value", "lower", "upper") if role in parsed.roles
-    )
+    bounds = parsed.columns(parsed.roles[role] for role in ("value", "lower", "upper") if role in parsed.roles)
     if both := [name for name in parsed.predictors if name in bounds]:
-        raise PyontramError(
-            f"{listing(both)} is both the response and a predictor. Remove it from the right."
-        )
+        raise PyontramError(f"{listing(both)} is both the response and a predictor. Remove it from the right.")
     strata = parsed.columns(factor for term in parsed.strata for factor in term)
     if both := [name for name in parsed.columns(f for term in parsed.scale for f in term) if name in strata]:
         raise PyontramError(f"{listing(both)} is both a stratum and a scale term. Keep it in one part.")

@@ -13,14 +13,12 @@ from pyontram.formula.table import NUMERIC, Table, plain_levels
 
 _NUMBER = re.compile(r"\s*[-+]?(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?\s*")
 _PLACEHOLDERS = {"", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "missing"}
-_IMAGE_FILE = re.compile(
-    r".*\.(jpe?g|png|gif|bmp|tiff?|webp|p[bgp]m|jp2|avif|dcm)", re.IGNORECASE | re.DOTALL
-)
+_IMAGE_FILE = re.compile(r".*\.(jpe?g|png|gif|bmp|tiff?|webp|p[bgp]m|jp2|avif|dcm)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Column:
-    """``levels`` are those that occur; ``declared`` are a categorical's own, in its order."""
+    """``levels`` are those that occur; ``declared`` are all, also of rows left out, in order."""
 
     kind: str
     levels: list[Any] = field(default_factory=list)
@@ -28,9 +26,7 @@ class Column:
     ordered: bool = False
 
 
-def describe(
-    table: Table, free_text: Collection[str] = (), inputs: Collection[str] = ()
-) -> dict[str, Column]:
+def describe(table: Table, free_text: Collection[str] = (), inputs: Collection[str] = ()) -> dict[str, Column]:
     """Describe one table. ``free_text``, and file names among the networks' ``inputs``, are not factors."""
     described = {}
     for name, values in table.columns.items():
@@ -43,15 +39,12 @@ def describe(
         if name in free_text or (name in inputs and are_image_files(seen[:100])):
             described[name] = Column("objects")
         else:
-            described[name] = Column(kind, seen, declared if kind == "category" else [], bool(values.ordered))
+            described[name] = Column(kind, seen, declared, bool(values.ordered))
     return described
 
 
 def are_image_files(values: list[Any]) -> bool:
-    return (
-        sum(isinstance(value, str) and bool(_IMAGE_FILE.fullmatch(value)) for value in values)
-        > len(values) / 2
-    )
+    return sum(isinstance(value, str) and bool(_IMAGE_FILE.fullmatch(value)) for value in values) > len(values) / 2
 
 
 def merge(parts: list[dict[str, Column]]) -> dict[str, Column]:
@@ -61,16 +54,12 @@ def merge(parts: list[dict[str, Column]]) -> dict[str, Column]:
         columns = [part[name] for part in parts]
         kinds = {column.kind for column in columns}
         if len(kinds) > 1 and not kinds <= set(NUMERIC):
-            raise PyontramError(
-                f"The column {name!r} is {listing(kinds)} in different partitions. Give it one type."
-            )
+            raise PyontramError(f"The column {name!r} is {listing(kinds)} in different partitions. Give it one type.")
         seen = {level for column in columns for level in column.levels}
         declared = first.declared
         if any(column.declared != declared for column in columns):
             if first.ordered:
-                raise PyontramError(
-                    f"The partitions order the levels of {name!r} differently. Give them one dtype."
-                )
+                raise PyontramError(f"The partitions order the levels of {name!r} differently. Give them one dtype.")
             declared = sorted({level for column in columns for level in column.declared})
         levels = [level for level in declared if level in seen] if declared else sorted(seen)
         schema[name] = Column(first.kind if len(kinds) == 1 else "float", levels, declared, first.ordered)
@@ -81,10 +70,10 @@ def check_not_spoilt(name: str, column: Column) -> None:
     """Refuse text that is really a numeric column, which would otherwise become a factor."""
     if column.kind != "text":
         return
-    numbers = [level for level in column.levels if _NUMBER.fullmatch(level)]
+    numbers = [level for level in column.declared if _NUMBER.fullmatch(level)]
     if len(numbers) < 2:
         return
-    words = sorted(set(column.levels) - set(numbers))
+    words = sorted(set(column.declared) - set(numbers))
     measured = len(numbers) > 10 or any(re.search(r"\d[.,]\d", number) for number in numbers)
     placeholders = bool(words) and all(word.strip().lower() in _PLACEHOLDERS for word in words)
     if placeholders or (measured and len(numbers) > len(words)):
@@ -129,14 +118,10 @@ def level_codes(values: Any, levels: list[Any], name: str, remedy: str | None = 
     else:
         codes, labels = pd.factorize(values)
     position = {level: at for at, level in enumerate(levels)}
-    found = np.array(
-        [position.get(label, -2) for label in plain_levels(labels.tolist())] + [-1], dtype=np.int32
-    )
+    found = np.array([position.get(label, -2) for label in plain_levels(labels.tolist())] + [-1], dtype=np.int32)
     result = found[codes]
     if found.min() == -2 and (result == -2).any():
         unseen = labels[np.unique(codes[result == -2])]
         remedy = remedy or "The fit never saw it: correct or drop these rows."
-        raise PyontramError(
-            f"{name} has the value {listing(unseen)}, not among its levels {listing(levels)}. {remedy}"
-        )
+        raise PyontramError(f"{name} has the value {listing(unseen)}, not among its levels {listing(levels)}. {remedy}")
     return result

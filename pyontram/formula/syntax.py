@@ -5,6 +5,7 @@ accents, Python keywords and names of functions then all behave alike.
 """
 
 import ast
+import math
 import re
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -30,9 +31,7 @@ def split(formula: str, columns: Collection[str]) -> tuple[list[str], list[str]]
     (['_v0_', '', 'I(_v1_**2)', '_v1_'], ['a b', 'x'])
     """
     if len(formula) > limits.FORMULA_LENGTH:
-        raise PyontramError(
-            f"The formula exceeds {limits.FORMULA_LENGTH:,} characters. Use '.' for many columns."
-        )
+        raise PyontramError(f"The formula exceeds {limits.FORMULA_LENGTH:,} characters. Use '.' for many columns.")
     names: dict[str, int] = {}
     sides: list[list[str]] = [[""]]
     in_python: list[bool] = []
@@ -95,3 +94,36 @@ def variables(node: ast.AST) -> list[str]:
 
 def tokens(text: str) -> list[str]:
     return [match.group() for match in _TOKEN.finditer(text)]
+
+
+def check_size(part: str, dot: int) -> None:
+    """Refuse a part whose products and powers expand to too many terms, before they are expanded."""
+
+    def count(node: ast.AST) -> float:
+        if isinstance(node, ast.Name) and node.id == DOT:
+            return dot
+        total = 0.0
+        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            total, node = total + count(node.right), node.left
+        if total or not isinstance(node, ast.BinOp):
+            return total + count(node) if total else 1
+        left = count(node.left)
+        if isinstance(node.op, ast.Pow) and isinstance(node.right, ast.Constant):
+            power = node.right.value if isinstance(node.right.value, int) else 1
+            return math.inf if power > 20 else max(left, 1) ** power / 4
+        right = count(node.right)
+        return left * right + (0 if isinstance(node.op, ast.MatMult) else left + right)
+
+    if not any(operator in part for operator in "*^:"):
+        return
+    python = part.replace("^", "**").replace(":", "@").replace("%in%", "@")
+    python = "".join(DOT if token == "." else token for token in tokens(python))
+    try:
+        size = count(tree(python))
+    except SyntaxError:
+        return  # formulaic's own message is the better one
+    if size > limits.TERMS:
+        raise PyontramError(
+            f"The formula's products and powers expand to more than {limits.TERMS:,} terms. "
+            "Name the interactions that you need, as a:b."
+        )

@@ -70,9 +70,7 @@ def as_frame(data: Any) -> pd.DataFrame:
             except ValueError as error:
                 raise PyontramError(f"The data must be lists of equal length: {error}.") from None
         else:
-            raise PyontramError(
-                f"The data must be a pandas, polars or Arrow frame, not {type(data).__name__}."
-            )
+            raise PyontramError(f"The data must be a pandas, polars or Arrow frame, not {type(data).__name__}.")
     return data if types.is_string_dtype(data.columns) else data.rename(columns=str)
 
 
@@ -97,17 +95,12 @@ def tidy(
         gaps[name] = _gaps(columns[name])
     if bounds:
         ends = [gaps.pop(name) for name in bounds]
-        gaps[" and ".join(bounds)] = (
-            None if any(end is None for end in ends) else np.all(np.array(ends), axis=0)
-        )
+        gaps[" and ".join(bounds)] = None if any(end is None for end in ends) else np.all(np.array(ends), axis=0)
     frequencies = None if weights is None else _weights(frame, weights)
     labels = None if cluster is None else _series(frame, cluster).to_numpy()
-    for name, values in (
-        (weights if isinstance(weights, str) else "weights", frequencies),
-        (cluster, labels),
-    ):
+    for label, values in ((weights if isinstance(weights, str) else "weights", frequencies), (cluster, labels)):
         if values is not None:
-            gaps[str(name)] = _gaps(values)
+            gaps[str(label)] = _gaps(values)
     found = {name: gap for name, gap in gaps.items() if gap is not None}
     table = Table(columns, kinds, frame.index, frequencies, labels)
     if not found and (frequencies is None or frequencies.all()):
@@ -175,9 +168,7 @@ def _convert_input(name: str, values: Any, rows: int) -> tuple[Any, str]:
     if isinstance(values, pd.DataFrame):
         values = values.to_numpy()
     if len(values) != rows:
-        raise PyontramError(
-            f"inputs[{name!r}] has {len(values):,} rows and the data {rows:,}. They must match."
-        )
+        raise PyontramError(f"inputs[{name!r}] has {len(values):,} rows and the data {rows:,}. They must match.")
     if isinstance(values, np.ndarray) and values.ndim > 1:
         # Views of the rows, so that a memory-mapped array is not read here.
         values = list(values)
@@ -195,13 +186,9 @@ def _weights(frame: pd.DataFrame, weights: Any) -> np.ndarray:
     if isinstance(weights, str):
         label, series = f"The weights {weights!r}", _series(frame, weights)
     elif np.shape(weights) != (len(frame),):
-        raise PyontramError(
-            f"weights must be a column's name, or one number for each of {len(frame):,} rows."
-        )
+        raise PyontramError(f"weights must be a column's name, or one number for each of {len(frame):,} rows.")
     elif isinstance(weights, pd.Series) and not weights.index.equals(frame.index):
-        raise PyontramError(
-            "The index of the weights differs from the data's. Make them a column of the data."
-        )
+        raise PyontramError("The index of the weights differs from the data's. Make them a column of the data.")
     else:
         label, series = "The weights", pd.Series(weights)
     values, kind = _convert("weights", series)

@@ -57,9 +57,7 @@ class Source:
     def take(self, rows: Any) -> "Source":
         """Return the source with only the rows at these positions."""
         weights = (
-            self.weights
-            if self.weights is None or isinstance(self.weights, str)
-            else np.asarray(self.weights)[rows]
+            self.weights if self.weights is None or isinstance(self.weights, str) else np.asarray(self.weights)[rows]
         )
         inputs = {name: _take(values, rows) for name, values in self.inputs.items()}
         return replace(self, data=self.data.iloc[rows], weights=weights, inputs=inputs)
@@ -74,18 +72,12 @@ class Source:
         weights = self.weights if isinstance(self.weights, str) else None
         reserved = tuple(name for name in (weights, self.cluster) if name is not None)
         parsed = parse(
-            self.formula,
-            tuple(dict.fromkeys([*columns, *self.inputs])),
-            reserved,
-            tuple(self.context),
-            pooled,
+            self.formula, tuple(dict.fromkeys([*columns, *self.inputs])), reserved, tuple(self.context), pooled
         )
         if frames.lazy and (parsed.networks or self.inputs or not (self.weights is None or weights)):
             raise PyontramError("A Dask frame takes linear terms only, and weights by the name of a column.")
         names = list(dict.fromkeys([*parsed.outcomes, *parsed.predictors]))
-        tables = frames.transform(
-            partial(_tidy, names, self.weights, self.cluster, self.inputs, open_ends(parsed))
-        )
+        tables = frames.transform(partial(_tidy, names, self.weights, self.cluster, self.inputs, open_ends(parsed)))
         surveys = tables.collect(partial(_survey, parsed))
         sample = _count([counts for counts, _ in surveys], self.weights is not None, self.cluster)
         schema = schemas.merge([columns for counts, columns in surveys if counts[0]])
@@ -100,18 +92,10 @@ class Source:
             for terms in (parsed.strata, parsed.shift, parsed.scale)
         )
         encoder = Encoder(
-            evaluator,
-            schema,
-            outcome or Ordinal.learn(evaluator, tables, levels),
-            strata,
-            shift,
-            scale,
-            weights,
+            evaluator, schema, outcome or Ordinal.learn(evaluator, tables, levels), strata, shift, scale, weights
         )
         if repeated := [name for name, count in Counter(encoder.names).items() if count > 1]:
-            raise PyontramError(
-                f"Two coefficients would be called {listing(repeated)}. Rename a column or level."
-            )
+            raise PyontramError(f"Two coefficients would be called {listing(repeated)}. Rename a column or level.")
         return encoder, tables, sample
 
     def _frames(self) -> tuple[Partitions[Any], list[str]]:
@@ -130,9 +114,7 @@ def _tidy(names: list[str], weights: Any, cluster: Any, inputs: Any, bounds: Any
     return tidy(as_frame(frame), names, weights, cluster, inputs, bounds)
 
 
-def _survey(
-    parsed: Parsed, table: Table
-) -> tuple[tuple[int, int, int, dict[str, int]], dict[str, schemas.Column]]:
+def _survey(parsed: Parsed, table: Table) -> tuple[tuple[int, int, int, dict[str, int]], dict[str, schemas.Column]]:
     predictors = replace(table, columns={name: table.columns[name] for name in parsed.predictors})
     texts = parsed.columns(text for network in parsed.networks for text in network.texts)
     columns = schemas.describe(predictors, texts, parsed.columns(parsed.inputs))
@@ -140,16 +122,14 @@ def _survey(
 
 
 def _count(parts: list[tuple[int, int, int, dict[str, int]]], weighted: bool, cluster: str | None) -> Sample:
-    used, incomplete, weightless = (sum(part[at] for part in parts) for at in range(3))
+    used, incomplete, weightless = map(sum, zip(*(part[:3] for part in parts)))
     missing = dict(sum((Counter(part[3]) for part in parts), Counter()))
     if not used:
         if missing:
             raise PyontramError(
                 f"No row is complete: values are missing in {listing(missing)}. Drop a column or fill them."
             )
-        raise PyontramError(
-            "Every weight is zero." if weightless else "The data have no rows. Check any filter."
-        )
+        raise PyontramError("Every weight is zero." if weightless else "The data have no rows. Check any filter.")
     return Sample(used, incomplete, weightless, missing, weighted, cluster)
 
 

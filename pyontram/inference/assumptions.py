@@ -68,9 +68,7 @@ def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
         return design.T @ (design * (rows.frequencies * shares[high] * (1 - shares[low]))[:, None])
 
     bread = [np.linalg.inv(moment(cut, cut))[1:] / spread[:, None] for cut in range(cuts)]
-    blocks = [
-        [bread[a] @ moment(min(a, b), max(a, b)) @ bread[b].T for b in range(cuts)] for a in range(cuts)
-    ]
+    blocks = [[bread[a] @ moment(min(a, b), max(a, b)) @ bread[b].T for b in range(cuts)] for a in range(cuts)]
     return np.array(slopes), np.block(blocks)
 
 
@@ -104,9 +102,7 @@ def proportionality(refits: Refits) -> pd.DataFrame:
         ends = np.unique(columns, axis=0)
         # Monotone at a column's extremes is monotone between them; several columns are checked on a grid.
         ends = ends[
-            np.linspace(0, len(ends) - 1, min(len(ends), 2 if len(positions) == 1 else 100))
-            .round()
-            .astype(int)
+            np.linspace(0, len(ends) - 1, min(len(ends), 2 if len(positions) == 1 else 100)).round().astype(int)
         ]
         old = np.zeros((1, 0)) if refits.corners is None else refits.corners
         corners = np.hstack([old.repeat(len(ends), axis=0), np.tile(ends, (len(old), 1))])
@@ -115,9 +111,7 @@ def proportionality(refits: Refits) -> pd.DataFrame:
             strata=rows.strata.beside(Matrix.of(columns)),
         )
         problem, found = refits.solve(Partitions([moved]), corners=corners)
-        test = ratio_test(
-            attained(found) - fitted.estimate.loglik, int(problem.free.sum()) - fitted.estimate.df
-        )
+        test = ratio_test(attained(found) - fitted.estimate.loglik, int(problem.free.sum()) - fitted.estimate.df)
         results[label] = {"loglik": attained(found), **test, "relaxed by": _relaxing(refits, label)}
     return pd.DataFrame(list(results.values()), list(results), ["loglik", "chi2", "df", "p", "relaxed by"])
 
@@ -126,13 +120,9 @@ def compare_links(refits: Refits) -> pd.DataFrame:
     fitted = refits.fitted
     fitted.require_classical("A comparison of links by AIC", "Fit each link and compare cross_validate().")
     names = [name for name in LINKS if fitted.ordinal is not None or name != "cauchit"]
-    logliks = np.array(
-        [attained(refits.solve(family=replace(fitted.family, link_name=name))[1]) for name in names]
-    )
+    logliks = np.array([attained(refits.solve(family=replace(fitted.family, link_name=name))[1]) for name in names])
     aic = 2 * (fitted.estimate.df - logliks)
-    return pd.DataFrame(
-        {"loglik": logliks, "aic": aic, "delta_aic": aic - np.nanmin(aic)}, names
-    ).sort_values("aic")
+    return pd.DataFrame({"loglik": logliks, "aic": aic, "delta_aic": aic - np.nanmin(aic)}, names).sort_values("aic")
 
 
 def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
@@ -142,12 +132,8 @@ def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
     response = encoder.outcome.read(encoder.evaluator, rows.table)
     distribution = replace(rows.distribution(), counts=False)
     if kind == "score":
-        slope = distribution.location_score(response) * (
-            distribution.rate[:, 0] if fitted.family.scale_shift else 1
-        )
-        return rows.expand(
-            -slope.numpy() * (1 if rows.table.weights is None else rows.table.weights), name=kind
-        )
+        slope = distribution.location_score(response) * (distribution.rate[:, 0] if fitted.family.scale_shift else 1)
+        return rows.expand(-slope.numpy() * (1 if rows.table.weights is None else rows.table.weights), name=kind)
     if response.entry is not None:
         raise PyontramError('Surrogate residuals are not defined under truncation. Use type="score".')
     link, share = distribution.link, tensor(np.random.default_rng(seed).random((len(response), 1)))

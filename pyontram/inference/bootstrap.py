@@ -30,19 +30,14 @@ class Bootstrap:
         """Percentile intervals."""
         check_alpha(alpha)
         limits = {"lower": (alpha / 2, "lower"), "upper": (1 - alpha / 2, "higher")}
-        return pd.DataFrame(
-            {name: self.draws.quantile(p, interpolation=how) for name, (p, how) in limits.items()}
-        )
+        return pd.DataFrame({name: self.draws.quantile(p, interpolation=how) for name, (p, how) in limits.items()})
 
 
 def resample(weights: np.ndarray, cluster: np.ndarray | None, generator: np.random.Generator) -> np.ndarray:
     """Return the rows' weights in one resample: of clusters, or of the subjects that the weights count."""
     if cluster is not None:
         codes, labels = pd.factorize(cluster)
-        return (
-            weights
-            * np.bincount(generator.integers(len(labels), size=len(labels)), minlength=len(labels))[codes]
-        )
+        return weights * np.bincount(generator.integers(len(labels), size=len(labels)), minlength=len(labels))[codes]
     total = weights.sum()
     subjects = max(round(total), 2)
     return generator.multinomial(subjects, weights / total) * (total / subjects)
@@ -77,9 +72,7 @@ def _refit(refits: Refits, rows: Rows, draw: np.ndarray) -> None:
         basis = Thresholds(len(seen) - 1)
         rows = replace(
             rows,
-            response=Response(
-                np.searchsorted(seen, response.lower + 1) - 1, np.searchsorted(seen, response.upper)
-            ),
+            response=Response(np.searchsorted(seen, response.lower + 1) - 1, np.searchsorted(seen, response.upper)),
         )
     problem = Problem(refits.fitted.family, basis, Partitions([rows]), refits.corners)
     found = problem.solve()[0]

@@ -35,14 +35,9 @@ def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFr
             )
             if len(base.table) != 1 or (rows.strata.toarray() != base.strata.toarray()).any():
                 raise PyontramError("reference must be one complete row, in the same stratum as the others.")
-            weights, known = (
-                weights - base.shift.toarray(),
-                known - (0 if base.offset is None else base.offset),
-            )
+            weights, known = (weights - base.shift.toarray(), known - (0 if base.offset is None else base.offset))
     values, errors = combine(fitted, weights)
-    return normal_table(-fitted.family.sign * (values + known), errors, index, alpha)[
-        ["estimate", "lower", "upper"]
-    ]
+    return normal_table(-fitted.family.sign * (values + known), errors, index, alpha)[["estimate", "lower", "upper"]]
 
 
 def probabilistic_index(link: str, delta: pd.DataFrame) -> pd.DataFrame:
@@ -70,7 +65,5 @@ def roc(fitted: Fitted, delta: pd.DataFrame, at: Any) -> pd.DataFrame:
         raise PyontramError("at= must hold false positive rates between 0 and 1.")
     link = fitted.family.link
     values = link.log_sf(link.quantile(tensor(1 - rates))[:, None] - tensor(delta.to_numpy())[:, None]).exp()
-    index = pd.MultiIndex.from_product(
-        [delta.index.to_flat_index(), rates], names=["row", "false_positive_rate"]
-    )
+    index = pd.MultiIndex.from_product([delta.index.to_flat_index(), rates], names=["row", "false_positive_rate"])
     return pd.DataFrame(values.reshape(-1, 3).numpy(), index, delta.columns)

@@ -18,7 +18,8 @@ from pyontram.prediction import NewRows
 
 
 def _refit(refits: Refits, source: Source) -> Fitted:
-    return refits.model.with_source(source).fit(**refits.options | {"checkpoint": None}).fitted
+    options: dict[str, Any] = refits.options | {"checkpoint": None}
+    return refits.model.with_source(source).fit(**options).fitted
 
 
 def _scored(fitted: Fitted, source: Source) -> Scored:
@@ -34,17 +35,13 @@ def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) 
         fitted = _refit(refits, source.take(np.flatnonzero(fold != k)))
         parts.append(_scored(fitted, source.take(np.flatnonzero(fold == k))))
     cluster = (
-        None
-        if source.cluster is None
-        else np.concatenate([part.cluster for part in parts if part.cluster is not None])
+        None if source.cluster is None else np.concatenate([part.cluster for part in parts if part.cluster is not None])
     )
     losses = pd.concat([part.losses for part in parts], join="inner", ignore_index=True)
     return Scored(losses, np.concatenate([part.weights for part in parts]), cluster)
 
 
-def added_value(
-    refits: Refits, term: str, new: Source | None, folds: int, seed: int, alpha: float
-) -> pd.Series:
+def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed: int, alpha: float) -> pd.Series:
     """Return the mean gain in held-out log score that a term brings."""
     reduced = refits.fitted.encoder.parsed.without(term)
     if new is None:
@@ -68,8 +65,5 @@ def added_value(
         variance = sums @ sums * len(sums) / (len(sums) - 1)
     row = normal_table([mean], [np.sqrt(variance) / weights.sum()], [term], alpha).iloc[0]
     row["p"] = ndtr(-row["z"]) if row["se"] > 0 else 1.0
-    scores = {
-        "nll_with": np.average(losses[0], weights=weights),
-        "nll_without": np.average(losses[1], weights=weights),
-    }
+    scores = {"nll_with": np.average(losses[0], weights=weights), "nll_without": np.average(losses[1], weights=weights)}
     return pd.Series(scores | row.rename({"estimate": "gain"}).to_dict(), name=term)

@@ -30,9 +30,7 @@ def spread(fitted: Fitted, function: Callable[[np.ndarray], np.ndarray]) -> np.n
             "depends on the network, whose error is unknown. Use predict() and conf_int()."
         )
     if estimate.joint is None:
-        raise PyontramError(
-            "With this many levels the thresholds' covariance is not formed. Use Colr for intervals."
-        )
+        raise PyontramError("With this many levels the thresholds' covariance is not formed. Use Colr for intervals.")
     if np.isnan(estimate.covariance).any():
         raise PyontramError(
             "Some coefficients have no standard error, so nor have predictions. See the summary's notes."
@@ -58,16 +56,12 @@ def quantity(fitted: Fitted, kind: str, at: Any) -> tuple[Callable[[Distribution
         cuts = np.arange(fitted.basis.size)[None]
         return lambda distribution: -distribution.trafo(cuts).numpy().mean(axis=1, keepdims=True), ["latent"]
     if kind == "quantile" and (fitted.ordinal is not None or fitted.encoder.parsed.form == "count"):
-        raise PyontramError(
-            'A discrete outcome\'s quantile moves in jumps and has no standard error. Use type="cdf".'
-        )
+        raise PyontramError('A discrete outcome\'s quantile moves in jumps and has no standard error. Use type="cdf".')
     curve = Curve(fitted, kind, at)
     return curve, curve.labels
 
 
-def predict_interval(
-    rows: NewRows, kind: str | None, at: Any, alpha: float, simultaneous: bool
-) -> pd.DataFrame:
+def predict_interval(rows: NewRows, kind: str | None, at: Any, alpha: float, simultaneous: bool) -> pd.DataFrame:
     """Return estimate, se, lower and upper by row and value, with limits formed on an unbounded scale."""
     check_alpha(alpha)
     fitted = rows.fitted
@@ -81,10 +75,7 @@ def predict_interval(
         return _long(rows, ["lp"], estimate=value, se=error, lower=value - reach, upper=value + reach)
     function, labels = quantity(fitted, kind, at)
     working, back = _working_scale(fitted, kind, at, function)
-    centre, changes = (
-        working(rows.distribution()),
-        spread(fitted, lambda move: working(rows.distribution(move))),
-    )
+    centre, changes = (working(rows.distribution()), spread(fitted, lambda move: working(rows.distribution(move))))
     errors = np.linalg.norm(changes, axis=2)
     reach = (_simultaneous(changes, errors, alpha) if simultaneous else -ndtri(alpha / 2)) * errors
     with np.errstate(invalid="ignore"):
@@ -93,9 +84,7 @@ def predict_interval(
     return _long(rows, labels, estimate=back(centre), se=se, lower=np.minimum(*ends), upper=np.maximum(*ends))
 
 
-def _working_scale(
-    fitted: Fitted, kind: str, at: Any, function: Any
-) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+def _working_scale(fitted: Fitted, kind: str, at: Any, function: Any) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
     link = fitted.family.link
     through_u = {
         "cdf": lambda u: link.log_cdf(u).exp(),
@@ -123,9 +112,7 @@ def _simultaneous(changes: np.ndarray, errors: np.ndarray, alpha: float) -> np.n
     """Return each row's quantile of the largest |Z| over its values, by a fixed quasi-random rule."""
     normals = ndtri(qmc.Sobol(changes.shape[2], rng=0).random(2**15)).T
     units = changes / np.where(errors > 0, errors, 1)[..., None]
-    return np.array([np.quantile(np.abs(row @ normals).max(axis=0), 1 - alpha) for row in units]).reshape(
-        -1, 1
-    )
+    return np.array([np.quantile(np.abs(row @ normals).max(axis=0), 1 - alpha) for row in units]).reshape(-1, 1)
 
 
 def _level_quantiles(rows: NewRows, at: Any, alpha: float) -> pd.DataFrame:
@@ -141,6 +128,4 @@ def _level_quantiles(rows: NewRows, at: Any, alpha: float) -> pd.DataFrame:
 
 def _long(rows: NewRows, labels: list[Any], **columns: np.ndarray) -> pd.DataFrame:
     index = pd.MultiIndex.from_product([rows.index.to_flat_index(), labels], names=["row", "at"])
-    return pd.DataFrame(
-        {name: rows.expand(values).to_numpy().ravel() for name, values in columns.items()}, index
-    )
+    return pd.DataFrame({name: rows.expand(values).to_numpy().ravel() for name, values in columns.items()}, index)

@@ -34,12 +34,8 @@ def contributions(rows: NewRows) -> pd.DataFrame:
             columns[label] = rows.shift.select(positions).times(fitted.estimate.beta[positions])
     for network in fitted.encoder.parsed.networks:
         at = position(fitted, network.label)
-        columns[network.label] = (
-            np.zeros(0) if rows.by_member is None else rows.by_member[..., at].mean(axis=0)
-        )
-    return rows.expand(
-        np.array(list(columns.values())).reshape(len(columns), len(rows.table)).T, list(columns)
-    )
+        columns[network.label] = np.zeros(0) if rows.by_member is None else rows.by_member[..., at].mean(axis=0)
+    return rows.expand(np.array(list(columns.values())).reshape(len(columns), len(rows.table)).T, list(columns))
 
 
 def member_curves(rows: NewRows, term: str | None) -> pd.DataFrame:
@@ -48,9 +44,7 @@ def member_curves(rows: NewRows, term: str | None) -> pd.DataFrame:
     network = parsed.networks[at]
     names = parsed.columns(network.inputs)
     if network.texts or len(names) != 1 or rows.table.kinds[names[0]] == "objects" or rows.by_member is None:
-        raise PyontramError(
-            f"{network.label} is not a network on one column of complete rows. Use contributions()."
-        )
+        raise PyontramError(f"{network.label} is not a network on one column of complete rows. Use contributions().")
     curves = pd.DataFrame(rows.by_member[..., at].T, pd.Index(rows.table.columns[names[0]], name=names[0]))
     return curves[~curves.index.duplicated()].sort_index().rename_axis(columns="member")
 

@@ -50,9 +50,7 @@ def _check_nested(small: Refits, large: Refits) -> None:
     alike = families[0].link_name == families[1].link_name and _same_basis(small, large)
     alike &= not inner.scale.width or families[0].scale_shift == families[1].scale_shift
     if not alike or not _spanned(inner, outer, families[0].sign * families[1].sign):
-        raise PyontramError(
-            f"The fits {names} are not nested, so the test does not apply. Compare their aic."
-        )
+        raise PyontramError(f"The fits {names} are not nested, so the test does not apply. Compare their aic.")
 
 
 def _same_basis(small: Refits, large: Refits) -> bool:
@@ -72,10 +70,7 @@ def _spanned(inner: Rows, outer: Rows, sign: int) -> bool:
     offsets = [np.zeros(len(sample)) if rows.offset is None else rows.offset for rows in (inner, outer)]
     pairs = [
         (inner.strata.toarray(), outer.strata),
-        (
-            np.column_stack([inner.shift.toarray(), offsets[0] - sign * offsets[1]]),
-            outer.strata.beside(outer.shift),
-        ),
+        (np.column_stack([inner.shift.toarray(), offsets[0] - sign * offsets[1]]), outer.strata.beside(outer.shift)),
         (inner.scale.toarray(), outer.scale),
     ]
     for columns, design in pairs:
@@ -104,7 +99,5 @@ def drop1(refits: Refits) -> pd.DataFrame:
             smaller = methodcaller("select", shift=keep[keep < shifts], scale=keep[keep >= shifts] - shifts)
             loglik = attained(refits.solve(refits.rows.transform(smaller))[1])
             aic = 2 * (estimate.df - len(positions) - loglik)
-            rows[label] = {"loglik": loglik, "aic": aic} | ratio_test(
-                estimate.loglik - loglik, len(positions)
-            )
+            rows[label] = {"loglik": loglik, "aic": aic} | ratio_test(estimate.loglik - loglik, len(positions))
     return pd.DataFrame(list(rows.values()), list(rows), ["loglik", "aic", "chi2", "df", "p"])

@@ -23,9 +23,7 @@ class Population:
 
     def __init__(self, fitted: Fitted, data: Any, weights: Any) -> None:
         if any(column.kind == "objects" for column in fitted.encoder.schema.values()):
-            raise PyontramError(
-                "Images and texts have no typical value or unit. Use predict() on rows of your choice."
-            )
+            raise PyontramError("Images and texts have no typical value or unit. Use predict() on rows of your choice.")
         self.fitted, frame = fitted, as_frame(data)
         table = fitted.encoder.table(frame, weights=weights)
         if not len(table):
@@ -43,10 +41,7 @@ class Population:
         if encoder.schema[name].levels:
             return encoder.schema[name].levels
         codings = (
-            c
-            for design in (encoder.strata, encoder.shift, encoder.scale)
-            for b in design.blocks
-            for c in b.codings
+            c for design in (encoder.strata, encoder.shift, encoder.scale) for b in design.blocks for c in b.codings
         )
         if any(coding.levels and encoder.parsed.columns([coding.expression]) == [name] for coding in codings):
             return np.unique(self.frame[name]).tolist()
@@ -66,9 +61,7 @@ class Population:
         values = self.levels(name) or np.linspace(self.frame[name].min(), self.frame[name].max(), points)
         return pd.DataFrame(self.typical() | {name: values})
 
-    def averaged(
-        self, cases: list[list[tuple[pd.DataFrame, np.ndarray]]], kind: str | None, at: Any
-    ) -> tuple:
+    def averaged(self, cases: list[list[tuple[pd.DataFrame, np.ndarray]]], kind: str | None, at: Any) -> tuple:
         """Return, for each case, the weighted sum of the predictions for its frames, with its standard error."""
         function, labels = quantity(self.fitted, kind or ("proba" if self.fitted.ordinal else "mean"), at)
         values, errors = [], []
@@ -76,9 +69,7 @@ class Population:
             parts = [(NewRows.of(self.fitted, frame), weights) for frame, weights in case]
 
             def total(move: np.ndarray | None, parts: list = parts) -> np.ndarray:
-                return np.sum(
-                    [weights @ function(rows.distribution(move)) for rows, weights in parts], axis=0
-                )
+                return np.sum([weights @ function(rows.distribution(move)) for rows, weights in parts], axis=0)
 
             values.append(total(None))
             errors.append(np.linalg.norm(spread(self.fitted, total), axis=1))
@@ -101,10 +92,7 @@ def effects(
         if x.min() == x.max():
             above, below = x + 1e-4, x - 1e-4
         slope = share / (above - below).to_numpy()
-        cases[name, "per unit"] = [
-            (frame.assign(**{name: above}), slope),
-            (frame.assign(**{name: below}), -slope),
-        ]
+        cases[name, "per unit"] = [(frame.assign(**{name: above}), slope), (frame.assign(**{name: below}), -slope)]
     if not cases:
         raise PyontramError("The model has no predictors, so no marginal effects.")
     values, errors, labels = people.averaged(list(cases.values()), kind, at)
@@ -114,14 +102,10 @@ def effects(
     return normal_table(values, errors, index, alpha)
 
 
-def means(
-    people: Population, by: str | Sequence[str], kind: str | None, at: Any, alpha: float
-) -> pd.DataFrame:
+def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any, alpha: float) -> pd.DataFrame:
     names = [by] if isinstance(by, str) else list(by)
     if numeric := [name for name in names if people.levels(name) is None]:
-        raise PyontramError(
-            f"{listing(numeric)} is not a factor. Use predict_interval() at the values that you want."
-        )
+        raise PyontramError(f"{listing(numeric)} is not a factor. Use predict_interval() at the values that you want.")
     axes = {name: people.levels(name) or [mean] for name, mean in people.typical().items()}
     if math.prod(map(len, axes.values())) > MAX_GRID:
         raise PyontramError(f"The factors have over {MAX_GRID:,} combinations. Use marginal_effects().")
@@ -130,9 +114,7 @@ def means(
     values, errors, labels = people.averaged(
         [[(part, np.full(len(part), 1 / len(part)))] for part in groups.values()], kind, at
     )
-    index = pd.MultiIndex.from_tuples(
-        [(*key, label) for key in groups for label in labels], names=[*names, "at"]
-    )
+    index = pd.MultiIndex.from_tuples([(*key, label) for key in groups for label in labels], names=[*names, "at"])
     return normal_table(values, errors, index, alpha).drop(columns=["z", "p"])
 
 

@@ -57,10 +57,7 @@ class Refits:
             )
 
     def solve(
-        self,
-        rows: Partitions[Rows] | None = None,
-        family: Family | None = None,
-        corners: np.ndarray | None = None,
+        self, rows: Partitions[Rows] | None = None, family: Family | None = None, corners: np.ndarray | None = None
     ) -> tuple[Problem, Maximum]:
         """Maximise the likelihood of the same model, or with other rows, another link or other strata."""
         corners = self.corners if corners is None else corners

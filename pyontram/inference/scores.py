@@ -91,35 +91,21 @@ def calibration(rows: NewRows, bins: int) -> pd.DataFrame:
     parts = {}
     for cut in range(fitted.basis.size):
         if ((response.lower < cut) & (response.upper > cut)).any():
-            raise PyontramError(
-                "Calibration needs each row's own level, not a range. Use score() for the log score."
-            )
+            raise PyontramError("Calibration needs each row's own level, not a range. Use score() for the log score.")
         predicted = distribution.log_cdf(np.array([[cut]])).exp().numpy()[:, 0]
         edges = np.quantile(predicted, np.arange(1, bins) / bins, weights=weights, method="inverted_cdf")
-        sums = pd.DataFrame({"predicted": predicted, "observed": response.upper <= cut, "n": 1.0}).mul(
-            weights, axis=0
-        )
+        sums = pd.DataFrame({"predicted": predicted, "observed": response.upper <= cut, "n": 1.0}).mul(weights, axis=0)
         sums = sums.groupby(np.searchsorted(edges, predicted)).sum()
         level = fitted.ordinal.levels[fitted.ordinal.observed[cut]]
-        parts[level] = sums.assign(
-            predicted=sums["predicted"] / sums["n"], observed=sums["observed"] / sums["n"]
-        )
+        parts[level] = sums.assign(predicted=sums["predicted"] / sums["n"], observed=sums["observed"] / sums["n"])
     return pd.concat(parts, names=["at_most", "bin"])
 
 
-def _quantile_calibration(
-    distribution: Any, response: Any, weights: np.ndarray, p: np.ndarray
-) -> pd.DataFrame:
-    lower, upper = (
-        distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.lower, response.upper)
-    )
+def _quantile_calibration(distribution: Any, response: Any, weights: np.ndarray, p: np.ndarray) -> pd.DataFrame:
+    lower, upper = (distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.lower, response.upper))
     if response.entry is not None:
-        start, end = (
-            distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.entry, response.exit)
-        )
+        start, end = (distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.entry, response.exit))
         lower, upper = (lower - start) / (end - start), (upper - start) / (end - start)
     # A censored row or a count is spread evenly over the probabilities that it spans.
-    below = np.where(
-        upper > lower, np.clip((p - lower) / np.where(upper > lower, upper - lower, 1), 0, 1), upper <= p
-    )
+    below = np.where(upper > lower, np.clip((p - lower) / np.where(upper > lower, upper - lower, 1), 0, 1), upper <= p)
     return pd.DataFrame({"predicted": p, "observed": weights @ below / weights.sum(), "n": weights.sum()})

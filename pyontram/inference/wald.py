@@ -1,6 +1,7 @@
 """Standard errors, Wald tests and intervals, and the ratios that follow from the coefficients."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,7 @@ def standard_errors(covariance: np.ndarray) -> np.ndarray:
 
 def coefficients(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     estimate = fitted.estimate
-    return normal_table(
-        estimate.coefficients, standard_errors(estimate.covariance), fitted.encoder.names, alpha
-    )
+    return normal_table(estimate.coefficients, standard_errors(estimate.covariance), fitted.encoder.names, alpha)
 
 
 def baseline(fitted: Fitted) -> pd.DataFrame:
@@ -39,7 +38,7 @@ def baseline(fitted: Fitted) -> pd.DataFrame:
     basis, estimate = fitted.basis, fitted.estimate
     if fitted.ordinal is not None:
         levels = [fitted.ordinal.levels[at] for at in fitted.ordinal.observed]
-        names = [f"{below}|{above}" for below, above in zip(levels, levels[1:])]
+        names = [f"{below}|{above}" for below, above in pairwise(levels)]
     elif isinstance(basis, Smooth) and basis.linear:
         names = ["Intercept", f"log({fitted.outcome_name})" if basis.log else fitted.outcome_name]
     else:
@@ -55,16 +54,11 @@ def baseline(fitted: Fitted) -> pd.DataFrame:
 def has_ratio(fitted: Fitted) -> np.ndarray:
     """Return which coefficients are the logarithm of one ratio; a scale term makes others vary with y or z."""
     encoder, parsed = fitted.encoder, fitted.encoder.parsed
-    scaled = set(
-        parsed.columns(coding.expression for block in encoder.scale.owners for coding in block.codings)
-    )
+    scaled = set(parsed.columns(coding.expression for block in encoder.scale.owners for coding in block.codings))
     plain = [
         not (
             scaled
-            and (
-                fitted.family.scale_shift
-                or scaled.intersection(parsed.columns(c.expression for c in block.codings))
-            )
+            and (fitted.family.scale_shift or scaled.intersection(parsed.columns(c.expression for c in block.codings)))
         )
         for block in encoder.shift.owners
     ]
@@ -75,14 +69,10 @@ def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.
     """Return the model's own ratio with the interval whose logarithmic ``limits`` are given."""
     effect = fitted.effect
     if fitted.family.baseline:
-        raise PyontramError(
-            f"{fitted.family.name} is a classifier and has no coefficients. Use Polr for odds ratios."
-        )
+        raise PyontramError(f"{fitted.family.name} is a classifier and has no coefficients. Use Polr for odds ratios.")
     if effect.name is None or name not in (None, effect.name):
         remedy = (
-            "Read params and conf_int()"
-            if effect.name is None
-            else f"Its measure is the {effect.name}: use ratios()"
+            "Read params and conf_int()" if effect.name is None else f"Its measure is the {effect.name}: use ratios()"
         )
         raise PyontramError(
             f"With the {fitted.family.link_name} link exp(coef) is no {name or 'ratio'}. {effect.meaning} {remedy}."
@@ -91,14 +81,10 @@ def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.
         raise PyontramError(
             f"Under scale_shift the {effect.name} varies with the scale terms. Use predict() or marginal_effects()."
         )
-    logs = effect.power * np.column_stack(
-        [fitted.estimate.coefficients, limits.to_numpy()[:, :: effect.power]]
-    )
+    logs = effect.power * np.column_stack([fitted.estimate.coefficients, limits.to_numpy()[:, :: effect.power]])
     with np.errstate(over="ignore"):
         values = np.where(has_ratio(fitted)[:, None], np.exp(logs), np.nan)
-    table = pd.DataFrame(
-        values, limits.index, [effect.name.replace(" ", "_").replace("-", "_"), "lower", "upper"]
-    )
+    table = pd.DataFrame(values, limits.index, [effect.name.replace(" ", "_").replace("-", "_"), "lower", "upper"])
     return table.assign(odds_of=fitted.family.odds_of) if effect.name == "odds ratio" else table
 
 
@@ -113,10 +99,9 @@ def why_no_location_scale(fitted: Fitted) -> str | None:
 def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     """Return the parameters of R's ``lm`` and ``survreg``: intercept, slopes and log σ."""
     if reason := why_no_location_scale(fitted):
-        raise PyontramError(
-            f"There is no table on the scale of lm and survreg: {reason}. Use params and baseline."
-        )
+        raise PyontramError(f"There is no table on the scale of lm and survreg: {reason}. Use params and baseline.")
     estimate, size = fitted.estimate, 2 + len(fitted.estimate.beta)
+    assert estimate.joint is not None
     convert = np.eye(size)
     convert[:2, :2] = fitted.basis.reported(np.eye(2))
     intercept, slope = fitted.basis.reported(estimate.theta[0])
@@ -153,9 +138,7 @@ def chi_square(values: np.ndarray, covariance: np.ndarray) -> tuple[float, int, 
     errors = standard_errors(covariance)
     if not (errors > 0).all():
         return np.nan, len(values), np.nan
-    solution, _, rank, _ = np.linalg.lstsq(
-        covariance / np.outer(errors, errors), values / errors, rcond=1e-13
-    )
+    solution, _, rank, _ = np.linalg.lstsq(covariance / np.outer(errors, errors), values / errors, rcond=1e-13)
     # With fewer clusters than coefficients the covariance is singular, and there is no test.
     statistic = float(values / errors @ solution) if rank == len(values) else np.nan
     return statistic, len(values), float(chdtrc(len(values), statistic))

@@ -75,9 +75,7 @@ class Branch:
             store = Tokens(self._ids(table))
             order = (store.ids >= 0).sum(1).argsort(stable=True)  # texts of like length need little padding
         blocks = tqdm(order.split(32), desc=self.backbone.name, disable=not progress, leave=False)
-        return self.backbone.embed((store.batch(rows, device) for rows in blocks), device)[
-            order.argsort().numpy()
-        ]
+        return self.backbone.embed((store.batch(rows, device) for rows in blocks), device)[order.argsort().numpy()]
 
     def describe(self) -> str:
         source = self.source
@@ -110,9 +108,7 @@ class TermPlan:
 
 def _texts(table: Table, name: str) -> list[str]:
     cells = table.columns[name]
-    table.refuse(
-        np.array([not isinstance(c, str) for c in cells], bool), f"{name} is not text", "Convert it to str."
-    )
+    table.refuse(np.array([not isinstance(c, str) for c in cells], bool), f"{name} is not text", "Convert it to str.")
     return list(cells)
 
 
@@ -125,9 +121,7 @@ def plan(
     known = [key for group in keys for key in group]
     if unknown := [key for key in nets if key not in known]:
         hint = nearest(str(unknown[0]), known)
-        raise PyontramError(
-            f"nets names {listing(unknown)}, but the networks' inputs are {listing(known)}.{hint}"
-        )
+        raise PyontramError(f"nets names {listing(unknown)}, but the networks' inputs are {listing(known)}.{hint}")
     terms, stores = [], []
     for network, group in zip(parsed.networks, keys):
         key = next((key for key in group if isinstance(nets.get(key), nn.Module)), None)
@@ -164,17 +158,14 @@ def _branches(
         name = parsed.column(expression)
         if name is None or encoder.schema[name].kind != "objects":
             columns.append((expression,))
-            if name in nets:
+            if name is not None and name in nets:
                 choice(name)
             if name is not None and len(encoder.schema[name].levels) > max(len(table) // 2, 20):
                 raise PyontramError(
                     f"In {network.label}: {name!r} has a different text in most rows. Write text({name}) for free "
                     "text, give image files their extension, or leave out an identifier."
                 )
-        elif isinstance(cell := table.columns[name][0], np.ndarray | list | Tensor) and np.ndim(cell) not in (
-            2,
-            3,
-        ):
+        elif isinstance(cell := table.columns[name][0], np.ndarray | list | Tensor) and np.ndim(cell) not in (2, 3):
             vectors.append(name)
         else:
             yield _image_branch(name, table, choice(name, Cnn, Pretrained))
@@ -202,9 +193,7 @@ def _image_branch(name: str, table: Table, chosen: Any) -> Branch:
         backbone = Backbone.fetch(chosen.name, text=False)
         images = Images.learn(name, table, chosen.size, chosen.size)
         return Branch(
-            _mode(chosen),
-            replace(images, channels=3, mean=backbone.mean, deviation=backbone.deviation),
-            backbone,
+            _mode(chosen), replace(images, channels=3, mean=backbone.mean, deviation=backbone.deviation), backbone
         )
     options = chosen or Cnn()
     return Branch("cnn", Images.learn(name, table, options.size, 64), options=options)

@@ -78,9 +78,7 @@ class Images:
             for row in sample:
                 pixels = read(cells[row])
                 shapes.append(pixels.shape)
-                peak = max(
-                    peak, 0 if pixels.dtype.str[1:] in ("u1", "u2") else float(np.abs(pixels * 1.0).max())
-                )
+                peak = max(peak, 0 if pixels.dtype.str[1:] in ("u1", "u2") else float(np.abs(pixels * 1.0).max()))
         except _UNREADABLE:
             cls(name, 1, 1, 1)._decode(table)  # names every unreadable row, not just this one
             raise
@@ -114,9 +112,7 @@ class Images:
                     raise ValueError("its pixels are on another scale than those of the training images")
                 values[row] = np.clip((pixels - mean) / deviation, -6e4, 6e4)
             except _UNREADABLE as error:
-                failures[row] = (
-                    "it is not an image file" if isinstance(error, Image.UnidentifiedImageError) else error
-                )
+                failures[row] = "it is not an image file" if isinstance(error, Image.UnidentifiedImageError) else error
         if failures:
             row, reason = next(iter(failures.items()))
             cell = table.columns[self.name][row]
@@ -138,6 +134,6 @@ class Images:
         if values.shape[:2] != (self.height, self.width):
             planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in values.transpose(2, 0, 1))
             values = np.dstack(
-                [plane.resize((self.width, self.height), Image.Resampling.BILINEAR) for plane in planes]
+                [np.asarray(plane.resize((self.width, self.height), Image.Resampling.BILINEAR)) for plane in planes]
             )
         return values

@@ -35,11 +35,7 @@ class Pooled(nn.Module):
             return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         options = {"interpolate_pos_encoding": True} if self.model.config.model_type == "vit" else {}
         states = self.model(pixel_values=batch, **options).last_hidden_state
-        return (
-            states.mean((2, 3))
-            if states.ndim == 4
-            else torch.cat([states[:, 0], states[:, 1:].mean(1)], dim=1)
-        )
+        return states.mean((2, 3)) if states.ndim == 4 else torch.cat([states[:, 0], states[:, 1:].mean(1)], dim=1)
 
 
 @dataclass(frozen=True)
@@ -64,9 +60,7 @@ class Backbone:
                 raise ValueError(f"its type is {kind!r}, and for this input we support {listing(kinds)}")
             model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False, dtype=torch.float32)
             if text:
-                extras["tokenizer"] = transformers.AutoTokenizer.from_pretrained(
-                    name
-                ).backend_tokenizer.to_str()
+                extras["tokenizer"] = transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer.to_str()
             else:
                 path = transformers.utils.cached_file(name, "preprocessor_config.json")
                 settings = json.loads(Path(path).read_text(encoding="utf-8"))
@@ -77,9 +71,7 @@ class Backbone:
                 "connection, give a folder that holds the model, or pass a torch.nn.Module of your own."
             ) from error
         with torch.no_grad():
-            features = Pooled(model.eval())(
-                torch.ones(1, 2, dtype=torch.long) if text else torch.zeros(1, 3, 64, 64)
-            )
+            features = Pooled(model.eval())(torch.ones(1, 2, dtype=torch.long) if text else torch.zeros(1, 3, 64, 64))
         weights = {key: value.numpy().copy() for key, value in model.state_dict().items()}
         label = Path(name).name if Path(name).is_dir() else name
         return cls(label, model.config.to_json_string(use_diff=False), weights, features.shape[1], **extras)

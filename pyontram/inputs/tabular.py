@@ -45,14 +45,10 @@ class Scaling:
         for j in np.flatnonzero(~indicator & reshape):
             power[j] = _most_normal_power(np.clip((sample[:, j] - median[j]) / spread[j], -50, 50))
         # A rare indicator would become huge if it were scaled to unit variance.
-        spread = np.where(
-            indicator, np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0) / 2, 1.0), spread
-        )
+        spread = np.where(indicator, np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0) / 2, 1.0), spread)
         shaped = cls(median, spread, power, np.zeros(len(median)), np.ones(len(median)))(values)
         deviation = shaped.std(axis=0)
-        return cls(
-            median, spread, power, shaped.mean(axis=0), np.where(indicator | (deviation == 0), 1.0, deviation)
-        )
+        return cls(median, spread, power, shaped.mean(axis=0), np.where(indicator | (deviation == 0), 1.0, deviation))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         values = (values - self.median) / self.spread
@@ -70,9 +66,7 @@ class Tabular:
     scaling: Scaling
 
     @classmethod
-    def learn(
-        cls, design: Design, vectors: list[str], evaluator: Evaluator, table: Table, reshape: bool
-    ) -> "Tabular":
+    def learn(cls, design: Design, vectors: list[str], evaluator: Evaluator, table: Table, reshape: bool) -> "Tabular":
         values = _gather(design, vectors, evaluator, table)
         return cls(design, vectors, Scaling.learn(values, reshape and values.shape[1] <= 200))
 
@@ -83,9 +77,7 @@ class Tabular:
     def encode(self, evaluator: Evaluator, table: Table) -> Features:
         values = _gather(self.design, self.vectors, evaluator, table)
         if values.shape[1] != self.width:
-            raise PyontramError(
-                f"The vectors in {self.vectors} have another length than in the fit. Check them."
-            )
+            raise PyontramError(f"The vectors in {self.vectors} have another length than in the fit. Check them.")
         return Features(self.scaling(values))
 
 

@@ -45,9 +45,7 @@ class Words:
         hashes, counts = np.unique(np.concatenate([_hashes(text) for text in texts]), return_counts=True)
         common = np.sort(np.argsort(-counts, kind="stable")[: min(MAX_VOCABULARY, int((counts >= 3).sum()))])
         # The last entry matches no checksum; it keeps the search in range and the vocabulary non-empty.
-        return cls(
-            name, np.append(hashes[common], 2**32), np.append(1 + np.log(len(texts) / counts[common]), 0.0)
-        )
+        return cls(name, np.append(hashes[common], 2**32), np.append(1 + np.log(len(texts) / counts[common]), 0.0))
 
     def encode(self, texts: list[str]) -> Bags:
         found = []

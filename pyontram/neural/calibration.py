@@ -46,9 +46,7 @@ class Trained:
 
     @property
     def mean_curve(self) -> np.ndarray:
-        return (
-            np.zeros(self.basis.size) if self.learnt.curves is None else self.learnt.curves.mean(axis=(0, 1))
-        )
+        return np.zeros(self.basis.size) if self.learnt.curves is None else self.learnt.curves.mean(axis=(0, 1))
 
     def out_of_fold(self, values: np.ndarray) -> np.ndarray:
         """Pick each row's value from the member that held it out; from the first, if none did."""

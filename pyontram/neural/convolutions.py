@@ -24,11 +24,7 @@ class Convolutions(nn.Module):
         for stage in range(max(math.ceil(math.log2(side / 4)), 1)):
             width = widths[min(stage, len(widths) - 1)]
             for stride in (2, 1) if large and stage in (1, 2) else (2,):
-                layers += [
-                    nn.Conv2d(channels, width, 3, stride, 1, bias=False),
-                    nn.BatchNorm2d(width),
-                    nn.ReLU(True),
-                ]
+                layers += [nn.Conv2d(channels, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
                 channels = width
         hidden = 128 if large else 64
         self.filters = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Dropout(0.1))
@@ -46,11 +42,7 @@ class Convolutions(nn.Module):
         mirrors = self.options.flip or self.unmirror is not None
         if self.training:
             return self._read(self._shifted(images), len(images) // 2 * mirrors)
-        return (
-            (self._read(images, 0) + self._read(images, len(images))) / 2
-            if mirrors
-            else self._read(images, 0)
-        )
+        return (self._read(images, 0) + self._read(images, len(images))) / 2 if mirrors else self._read(images, 0)
 
     def _read(self, images: Tensor, mirrored: int) -> Tensor:
         """Return the outputs, with the first so many images mirrored."""
@@ -66,8 +58,4 @@ class Convolutions(nn.Module):
     def _shifted(self, images: Tensor) -> Tensor:
         reach = [round(self.options.shift * side) for side in images.shape[2:]]
         down, right = (int(torch.randint(-most, most + 1, ())) for most in reach)
-        return (
-            functional.pad(images, (right, -right, down, -down), mode="replicate")
-            if down or right
-            else images
-        )
+        return functional.pad(images, (right, -right, down, -down), mode="replicate") if down or right else images

@@ -90,9 +90,7 @@ class Ensemble:
         if stored["linear.steps"] != (self.architecture.members, 1, self.basis.size):
             raise ValueError("its parts do not match")
         own = [term.label for term in self.architecture.terms if term.key is not None]
-        if not own and not any(
-            b.network == "tuned" for term in self.architecture.terms for b in term.branches
-        ):
+        if not own and not any(b.network == "tuned" for term in self.architecture.terms for b in term.branches):
             with torch.device("meta"):  # takes no memory, whatever sizes the file claims
                 shapes = self.architecture.build({}).state_dict(prefix="terms.")
             if any(stored.get(name) != tuple(value.shape) for name, value in shapes.items()):
@@ -108,9 +106,7 @@ class Ensemble:
 
     def learnt(self, evaluator: Evaluator, table: Table) -> Learnt:
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        stores = [
-            [b.encode(evaluator, table, device) for b in term.branches] for term in self.architecture.terms
-        ]
+        stores = [[b.encode(evaluator, table, device) for b in term.branches] for term in self.architecture.terms]
         return Learnt.of(self.members.to(device), stores, len(table), device)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -56,38 +56,28 @@ def fit_networks(
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
         seed_torch(seed, 0, device)
         terms, stores = plan(encoder, table, nets, device, settings.progress)
-        architecture = Architecture(
-            terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows)
-        )
+        architecture = Architecture(terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows))
         start = linear.null()[0][: basis.size]
         layout = Layout(start, columns, rows.strata.width, rows.scale.width, softmax)
         members = Members(architecture, layout, basis, nets).to(device)
         loss = Loss(family, basis, rows, device, kappa=family.name == "QWK")
         schedule = Schedule.choose(terms, int((folds != 0).sum()), settings.epochs)
         fingerprint = (
-            ""
-            if settings.checkpoint is None
-            else _fingerprint(rows, stores, members, (family, schedule, seed))
+            "" if settings.checkpoint is None else _fingerprint(rows, stores, members, (family, schedule, seed))
         )
         if saved is not None and saved["fingerprint"] != fingerprint:
             raise PyontramError(
                 f"The checkpoint {os.fspath(settings.checkpoint or '')!r} is from other data, settings or another "
                 "model. Delete it, or give another path."
             )
-        members, history = Trainer(members, loss, stores, folds, schedule, settings).run(
-            seed, fingerprint, saved
-        )
+        members, history = Trainer(members, loss, stores, folds, schedule, settings).run(seed, fingerprint, saved)
         learnt = Learnt.of(members, stores, len(rows), device)
     member_beta = members.linear.beta[:, 0].double().cpu().numpy()
     trained = Trained(
         family, basis, rows, corners, learnt, folds, member_beta, loss.columns.mean, loss.columns.deviation
     )
     size = rows.shift.width + rows.scale.width
-    covariance, separated, shares = (
-        np.full((size, size), np.nan),
-        np.zeros(size, bool),
-        np.full(size, np.nan),
-    )
+    covariance, separated, shares = (np.full((size, size), np.nan), np.zeros(size, bool), np.full(size, np.nan))
     beta = (member_beta.mean(axis=0) / loss.columns.deviation)[rows.strata.width :]
     gamma = None
     if inference and size:
@@ -118,9 +108,7 @@ def fit_networks(
         own,
     )
     clusters = None if rows.cluster is None else len(set(rows.cluster.tolist()))
-    estimate = Estimate(
-        theta, beta, gamma, covariance, separated, robust=clusters is not None, clusters=clusters
-    )
+    estimate = Estimate(theta, beta, gamma, covariance, separated, robust=clusters is not None, clusters=clusters)
     predicted = replace(rows, curves=calibration.curves(learnt)).shifted(
         calibration.shifts(learnt).mean(axis=0).sum(axis=1)
     )
@@ -133,14 +121,10 @@ def _log_likelihood(trained: Trained, estimate: Estimate, rows: Rows) -> float:
 
 
 def _agree_on_seed(settings: Settings, saved: dict[str, Any] | None) -> int:
-    seed = [
-        int(settings.seed) if settings.seed is not None else saved["seed"] if saved else secrets.randbits(31)
-    ]
+    seed = [int(settings.seed) if settings.seed is not None else saved["seed"] if saved else secrets.randbits(31)]
     if settings.distributed:
         if not torch.distributed.is_initialized():
-            raise PyontramError(
-                "distributed=True needs torch.distributed.init_process_group() to be called first."
-            )
+            raise PyontramError("distributed=True needs torch.distributed.init_process_group() to be called first.")
         torch.distributed.broadcast_object_list(seed)
     return seed[0]
 
@@ -161,9 +145,7 @@ def _without_spare_weights(architecture: Architecture) -> Architecture:
         replace(
             term,
             branches=[
-                replace(b, backbone=replace(b.backbone, weights={}))
-                if b.network == "tuned" and b.backbone
-                else b
+                replace(b, backbone=replace(b.backbone, weights={})) if b.network == "tuned" and b.backbone else b
                 for b in term.branches
             ],
         )

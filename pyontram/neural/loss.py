@@ -50,9 +50,7 @@ class Standardised:
 class Loss:
     """The training rows as tensors. Strata count as linear columns too, since they can confound."""
 
-    def __init__(
-        self, family: Family, basis: Basis, rows: Rows, device: torch.device, kappa: bool = False
-    ) -> None:
+    def __init__(self, family: Family, basis: Basis, rows: Rows, device: torch.device, kappa: bool = False) -> None:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.tensor(values, device=device)
 
@@ -69,10 +67,7 @@ class Loss:
             ends += [] if response.entry is None or response.exit is None else [response.entry, response.exit]
             t, stretch = basis.locate(np.column_stack(ends))
             values, slopes = basis.design(t)
-            self.functions, self.pads = (
-                tensor(values.transpose(1, 2, 0)),
-                tensor(np.where(np.isfinite(t), 0.0, t)),
-            )
+            self.functions, self.pads = (tensor(values.transpose(1, 2, 0)), tensor(np.where(np.isfinite(t), 0.0, t)))
             self.slopes = tensor((slopes[:, :, 1] * stretch[:, 1]).T)
             self.exact = tensor(close)
         else:
@@ -107,13 +102,13 @@ class Loss:
         if members.layout.scales:
             rate = ((self.scales.values[rows] * linear.gamma).sum(2, keepdim=True) / 2).exp()
             u = rate * u if self.family.scale_shift else u + (rate - 1) * h
-        u, exact = (u + self.pads[rows]).unbind(2), None if self.exact is None else self.exact[rows]
-        value = _LogProbability.apply(self.family.link, u[0], u[1], exact)
+        ends, exact = (u + self.pads[rows]).unbind(2), None if self.exact is None else self.exact[rows]
+        value = _LogProbability.apply(self.family.link, ends[0], ends[1], exact)
         if exact is not None:
             slope = (self.slopes[rows] * theta).sum(2) * (1 if rate is None else rate[..., 0])
             value = value + torch.where(exact, slope, 1.0).log()
-        if len(u) == 4:
-            value = value - _LogProbability.apply(self.family.link, u[2], u[3], None)
+        if len(ends) == 4:
+            value = value - _LogProbability.apply(self.family.link, ends[2], ends[3], None)
         return -value, extra
 
     def _kappa(self, cuts: Tensor, rows: Tensor) -> Tensor:

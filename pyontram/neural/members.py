@@ -64,9 +64,7 @@ class Members(nn.Module):
     middle: Tensor
     constant: Tensor
 
-    def __init__(
-        self, architecture: Architecture, layout: Layout, basis: Basis, nets: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, architecture: Architecture, layout: Layout, basis: Basis, nets: Mapping[str, Any]) -> None:
         super().__init__()
         self.count, self.layout, self.basis = architecture.members, layout, basis
         self.terms = architecture.build(nets)
@@ -87,9 +85,7 @@ class Members(nn.Module):
 
     def forward(self, batches: list[list[Any]], strata: Tensor | None = None) -> Outputs:
         device = self.unit.device
-        with torch.autocast(
-            "cuda", torch.bfloat16, enabled=device.type == "cuda" and torch.cuda.is_bf16_supported()
-        ):
+        with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda" and torch.cuda.is_bf16_supported()):
             outputs = [term(batch) for term, batch in zip(self.terms, batches)]
         raw = self.linear.steps[..., 1:]
         if strata is not None and self.layout.strata:

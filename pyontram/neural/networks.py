@@ -31,9 +31,7 @@ class Dense(nn.Module):
 
     def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0, bias: float = 0.0) -> None:
         super().__init__()
-        self.weight = nn.Parameter(
-            torch.empty(members, inputs, outputs).uniform_(-1, 1) * gain / math.sqrt(inputs)
-        )
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-1, 1) * gain / math.sqrt(inputs))
         self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-1, 1) * bias)
 
     def forward(self, batch: Tensor) -> Tensor:
@@ -70,23 +68,19 @@ class FlexibleMlp(Mlp):
 
     def __init__(self, members: int, inputs: int, outputs: int, own: int) -> None:
         super().__init__(members, inputs, outputs)
-        layers = (
-            Dense(members, inputs, 48, bias=0.5),
-            Dense(members, 48, 48),
-            Dense(members, 48, own, gain=0.1),
-        )
+        layers = (Dense(members, inputs, 96, bias=0.5), Dense(members, 96, 96), Dense(members, 96, own, gain=0.1))
         self.rough = nn.ModuleList(layers)
 
     def forward(self, batch: Tensor) -> Tensor:
         smooth = super().forward(batch)
         for layer in self.rough[:-1]:
-            batch = functional.dropout(layer(batch).relu(), 0.3, self.training)
+            batch = functional.dropout(layer(batch).relu(), 0.5, self.training)
         rough = self.rough[-1](batch)
         return smooth + functional.pad(rough, (0, smooth.shape[2] - rough.shape[2]))
 
     def penalty(self, rows: int) -> Tensor | float:
         first: Any = self.rough[0]
-        return super().penalty(rows) + 0.3 * self.sparsity / math.sqrt(rows) * first.weight.norm(dim=2).sum()
+        return super().penalty(rows) + 0.1 * self.sparsity / math.sqrt(rows) * first.weight.norm(dim=2).sum()
 
 
 class Probe(Mlp):
@@ -172,9 +166,7 @@ class Custom(nn.Module):
     def _run(self, batch: Tensor) -> tuple[Any, Tensor]:
         seen: list[Tensor] = []
         layers = [layer for layer in self.module.modules() if isinstance(layer, nn.Linear)]
-        hooks = [
-            layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])) for layer in layers
-        ]
+        hooks = [layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])) for layer in layers]
         try:
             output = self.module(batch)
         finally:

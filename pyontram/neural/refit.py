@@ -34,9 +34,7 @@ def refit(trained: Trained) -> Coefficients:
     outputs = np.concatenate([learnt.effects.sum(axis=2)[..., None], learnt.means.sum(axis=2)], axis=2)
     outputs -= outputs.mean(axis=1, keepdims=True)
     curves = learnt.curves
-    inside = _adjusted(
-        trained, outputs.mean(axis=0), None if curves is None else curves.mean(axis=0), slice(None)
-    )
+    inside = _adjusted(trained, outputs.mean(axis=0), None if curves is None else curves.mean(axis=0), slice(None))
     held_curves = None if curves is None else trained.out_of_fold(curves)
     outside = _adjusted(trained, trained.out_of_fold(outputs), held_curves, trained.held_with_every_level)
     # A coefficient that is infinite on either side has no gap to speak of.
@@ -60,9 +58,7 @@ def _adjusted(
 ) -> Coefficients:
     """Fit exactly, with the networks' outputs as further columns."""
     rows, shifts = trained.rows, trained.rows.shift.width
-    problem = trained.problem(
-        replace(rows, shift=rows.shift.beside(Matrix.of(outputs)), curves=curves).take(used)
-    )
+    problem = trained.problem(replace(rows, shift=rows.shift.beside(Matrix.of(outputs)), curves=curves).take(used))
     found = problem.solve()[0]
     if not found.converged:
         raise PyontramError(

@@ -84,7 +84,5 @@ def assign_folds(rows: Rows, folds: int, generator: np.random.Generator) -> np.n
     if rows.cluster is None:
         order = order[np.argsort(rows.response.point[order], kind="stable")]
     fold = np.empty(count, dtype=np.int64)
-    fold[order] = generator.permuted(np.tile(np.arange(folds), (-(-count // folds), 1)), axis=1).ravel()[
-        :count
-    ]
+    fold[order] = generator.permuted(np.tile(np.arange(folds), (-(-count // folds), 1)), axis=1).ravel()[:count]
     return fold[units]

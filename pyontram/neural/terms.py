@@ -47,12 +47,8 @@ class TermNetwork(nn.Module):
         # The words of a text add to its encoder's output; they are not an input of their own.
         self.inputs = sum(branch.network != "words" for branch in plan.branches)
         width = outputs if self.inputs == 1 else FUSED
-        self.branches = nn.ModuleList(
-            self._branch(branch, width, architecture, nets) for branch in plan.branches
-        )
-        self.fusion = (
-            networks.Probe(architecture.members, FUSED * self.inputs, outputs) if self.inputs > 1 else None
-        )
+        self.branches = nn.ModuleList(self._branch(branch, width, architecture, nets) for branch in plan.branches)
+        self.fusion = networks.Probe(architecture.members, FUSED * self.inputs, outputs) if self.inputs > 1 else None
         if self.fusion is not None:
             self.fusion.dropout, self.fusion.decay = 0.0, 0.1
 
@@ -77,10 +73,7 @@ class TermNetwork(nn.Module):
             example, label = torch.zeros(3, *_input_shape(branch), dtype=torch.float32), self.plan.label
             rate = 3e-3 if isinstance(source, Images) else 1e-2
             return networks.Separate(
-                members,
-                lambda: networks.Custom(module, label, self.own, outputs - self.own, example),
-                rate,
-                0.05,
+                members, lambda: networks.Custom(module, label, self.own, outputs - self.own, example), rate, 0.05
             )
         if isinstance(source, Tabular) and self.intercept and self.inputs == 1 and source.width > 1:
             return networks.FlexibleMlp(members, source.width, outputs, self.own)

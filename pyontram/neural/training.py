@@ -87,9 +87,7 @@ class Trainer:
         if saved is not None:
             self._restore(saved)
         shown = self.settings.progress and self.rank == 0
-        with tqdm(
-            total=schedule.epochs, initial=self.epoch, desc="Training", unit="epoch", disable=not shown
-        ) as bar:
+        with tqdm(total=schedule.epochs, initial=self.epoch, desc="Training", unit="epoch", disable=not shown) as bar:
             try:
                 while self.epoch < schedule.epochs and self.epoch - max(self.best_epoch) < schedule.patience:
                     training = self._train_epoch(seed)
@@ -97,35 +95,27 @@ class Trainer:
                     if self.epoch % schedule.check_every == 0 or self.epoch == schedule.epochs:
                         bar.set_postfix_str(f"held-out loss {self._check(training):.4f}", refresh=False)
                         if path is not None and self.rank == 0:
-                            checkpoint.write(
-                                path, {"seed": seed, "fingerprint": fingerprint, **self._state()}
-                            )
+                            checkpoint.write(path, {"seed": seed, "fingerprint": fingerprint, **self._state()})
                     bar.update()
                 bar.total = bar.n
             except KeyboardInterrupt:
                 if not self.checks:
                     raise
                 interrupted = True
-                warn(
-                    f"Training was interrupted after {self.epoch} epochs; the fit keeps the best state so far."
-                )
-        epochs, training, held_out = (np.array(part) for part in zip(*self.checks))
-        return self.best, History(epochs, training, held_out, np.array(self.best_epoch), interrupted)
+                warn(f"Training was interrupted after {self.epoch} epochs; the fit keeps the best state so far.")
+        epochs, trained, held_out = (np.array(part) for part in zip(*self.checks))
+        return self.best, History(epochs, trained, held_out, np.array(self.best_epoch), interrupted)
 
     def _train_epoch(self, seed: int) -> Tensor:
         schedule, members = self.schedule, self.members.train()
         generator = np.random.default_rng([seed, self.epoch])
         seed_torch(seed, 1 + self.epoch * self.world + self.rank, self.device)
         shape = schedule.steps, self.world * -(-schedule.batch // self.world)
-        order = np.stack(
-            [np.resize(generator.permutation(rows), shape) for rows in self.training_rows], axis=1
-        )
+        order = np.stack([np.resize(generator.permutation(rows), shape) for rows in self.training_rows], axis=1)
         current, average = (_floats(module) for module in (members, self.average))
         total = torch.zeros(members.count, dtype=torch.float64, device=self.device)
         memory = min(max(schedule.epochs * schedule.steps / 60, 1), 100)
-        for step, rows in enumerate(
-            torch.from_numpy(order[..., self.rank :: self.world]), self.epoch * schedule.steps
-        ):
+        for step, rows in enumerate(torch.from_numpy(order[..., self.rank :: self.world]), self.epoch * schedule.steps):
             for group in self.optimiser.param_groups:
                 group["lr"] = group["peak"] * schedule.rate(step)
             on_device = rows.to(self.device)
@@ -162,9 +152,7 @@ class Trainer:
         sums = torch.zeros(3, len(order), dtype=torch.float64, device=self.device)
         size = evaluation_rows(self.members)
         for rows, counted in list(zip(order.split(size, 1), real.split(size, 1)))[self.rank :: self.world]:
-            outcome, heads = self.loss(
-                self.average, gather(self.stores, rows, self.device), rows.to(self.device)
-            )
+            outcome, heads = self.loss(self.average, gather(self.stores, rows, self.device), rows.to(self.device))
             weights = self.loss.weights[rows.to(self.device)] * counted.to(self.device)
             sums += torch.stack([(part * weights).sum(1) for part in (outcome, heads, 1)])
         self._share([sums])
@@ -183,9 +171,7 @@ class Trainer:
         with torch.no_grad():
             batches = gather(self.stores, rows, self.device)
             terms: Any = self.best.terms
-            broken = [
-                term.plan.label for term, batch in zip(terms, batches) if not term(batch).isfinite().all()
-            ]
+            broken = [term.plan.label for term, batch in zip(terms, batches) if not term(batch).isfinite().all()]
         cause = (
             f"the network of {broken[0]} returns NaN or infinity. Look for a log, root or division in it"
             if broken
@@ -212,13 +198,9 @@ def _parameters(net: torch.nn.Module, decayed: bool) -> list[Tensor]:
     return [
         parameter
         for name, parameter in net.named_parameters()
-        if parameter.requires_grad
-        and parameter.numel()
-        and (name.endswith("weight") and parameter.ndim > 1) == decayed
+        if parameter.requires_grad and parameter.numel() and (name.endswith("weight") and parameter.ndim > 1) == decayed
     ]
 
 
 def _floats(module: torch.nn.Module) -> list[Tensor]:
-    return [
-        tensor for tensor in module.state_dict().values() if tensor.is_floating_point() and tensor.numel()
-    ]
+    return [tensor for tensor in module.state_dict().values() if tensor.is_floating_point() and tensor.numel()]

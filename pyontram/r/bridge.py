@@ -16,9 +16,7 @@ def _robjects() -> Any:
     except PyontramError:
         raise
     except (OSError, RuntimeError, ValueError) as error:
-        raise PyontramError(
-            f"rpy2 cannot start R ({error}). Install R 4.5 or later and set R_HOME."
-        ) from error
+        raise PyontramError(f"rpy2 cannot start R ({error}). Install R 4.5 or later and set R_HOME.") from error
 
 
 def _to_r(value: Any) -> Any:
@@ -46,9 +44,7 @@ def call(source: str, *arguments: Any) -> dict[str, np.ndarray]:
 @cache
 def version(package: str) -> str | None:
     """Return an R package's version, or ``None`` if it is not installed."""
-    source = (
-        'function(p) list(v = if (nzchar(system.file(package = p))) packageDescription(p)$Version else "")'
-    )
+    source = 'function(p) list(v = if (nzchar(system.file(package = p))) packageDescription(p)$Version else "")'
     return str(call(source, package)["v"][0]) or None
 
 

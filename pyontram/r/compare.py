@@ -37,7 +37,8 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     if peer is None:
         raise PyontramError(f'R lacks {listing(wanted)}. In R, run install.packages("{wanted[0]}").')
     theirs = bridge.refit(peer, *translate.translate(refits))
-    at, fitted = translate.evaluation_points(refits), fit.fitted
+    at: Any = translate.evaluation_points(refits)
+    fitted = fit.fitted
     at = at if fitted.ordinal is None else [fitted.ordinal.levels[k] for k in fitted.ordinal.observed[at]]
     cdf = fit.predict(
         refits.source.data[: translate.PREDICTED_ROWS],
@@ -52,9 +53,7 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     return differences(fit, errors, cdf, theirs).assign(peer=peer, version=bridge.version(peer))
 
 
-def differences(
-    fit: Results, errors: pd.Series, cdf: pd.DataFrame, theirs: Mapping[str, Any]
-) -> pd.DataFrame:
+def differences(fit: Results, errors: pd.Series, cdf: pd.DataFrame, theirs: Mapping[str, Any]) -> pd.DataFrame:
     """Set our numbers beside a peer's; its ``cdf`` is in column order, and may be empty."""
     cells = pd.Series(
         cdf.to_numpy().ravel(order="F"), [f"row {row} at {at}" for at in cdf.columns for row in cdf.index]

@@ -20,14 +20,11 @@ _DISTRIBUTIONS = {
 
 
 def response_kind(refits: Refits) -> str:
-    response, form = refits.block.response, refits.fitted.encoder.parsed.form
-    truncated = response.entry is not None and response.exit is not None
-    if (response.ordinal and not response.known.all()) or (
-        truncated and (form != "right" or np.isfinite(response.exit).any())
-    ):
-        raise PyontramError(
-            "R is given no ranges of levels, and truncation only as Surv(entry, time, event)."
-        )
+    response, parsed = refits.block.response, refits.fitted.encoder.parsed
+    form, roles = parsed.form, parsed.roles
+    truncated = response.entry is not None
+    if (response.ordinal and not response.known.all()) or (truncated and (form != "right" or "exit" in roles)):
+        raise PyontramError("R is given no ranges of levels, and truncation only as Surv(entry, time, event).")
     if response.ordinal or truncated:
         return "ordinal" if response.ordinal else "counting"
     return {"plain": "exact", "count": "count", "right": "right"}.get(form, "interval")
@@ -74,7 +71,8 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
         columns["entry"] = response.entry
     for prefix, matrix in (("x", rows.shift), ("z", rows.scale)):
         columns |= {f"{prefix}{j}": values for j, values in enumerate(matrix.toarray().T)}
-    strata, factors, design = [], [], rows.strata.toarray()
+    strata: list[str] = []
+    factors, design = [], rows.strata.toarray()
     for number, block in enumerate(fitted.encoder.strata.blocks):
         part = design[:, [owner is block for owner in fitted.encoder.strata.owners]]
         if part.shape[1] and np.isin(part, (0, 1)).all() and (part.sum(axis=1) <= 1).all():
@@ -98,10 +96,7 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
     if not isinstance(basis, Smooth):
         options["method"] = family.link_name.replace("logit", "logistic")
     elif basis.linear:
-        settings |= {
-            "dist": _DISTRIBUTIONS[family.link_name, basis.log],
-            "scale": 1 / (basis.fixed_slope or np.inf),
-        }
+        settings |= {"dist": _DISTRIBUTIONS[family.link_name, basis.log], "scale": 1 / (basis.fixed_slope or np.inf)}
         options |= {name: settings[name] for name in ("dist", "scale") if family.name == "Survreg"}
     else:
         options |= {"order": basis.order, "extrapolate": basis.extrapolate} | _support(refits, basis, kind)

@@ -10,14 +10,7 @@ from statsmodels.iolib.table import SimpleTable
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "`": r"\textasciigrave{}",
-    },
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
 }
 
 
@@ -65,9 +58,7 @@ class Grid:
 
     def __str__(self) -> str:
         style = {"data_aligns": "l" + "r" * (len(self.header) - 1), "colsep": "  ", "empty_cell": ""}
-        table = SimpleTable(
-            [[one_line(cell) for cell in row] for row in (self.header, *self.rows)], txt_fmt=style
-        )
+        table = SimpleTable([[one_line(cell) for cell in row] for row in (self.header, *self.rows)], txt_fmt=style)
         _, head, *body, _ = table.as_text().split("\n")
         return "\n".join(
             [head.rstrip(), "-" * len(head), *(line.rstrip() for line in body), *map(one_line, self.notes)]
@@ -85,9 +76,7 @@ class Grid:
 
         body = "\n".join(line(row, "td") for row in self.rows)
         notes = "".join(f"\n<p>{html.escape(note)}</p>" for note in self.notes)
-        return (
-            f"<table>\n<thead>{line(self.header, 'th')}</thead>\n<tbody>\n{body}\n</tbody>\n</table>{notes}"
-        )
+        return f"<table>\n<thead>{line(self.header, 'th')}</thead>\n<tbody>\n{body}\n</tbody>\n</table>{notes}"
 
     _repr_html_ = as_html
 

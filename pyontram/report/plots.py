@@ -20,11 +20,7 @@ MOST_CURVES = 20
 
 
 def _axes(ax: Any, **size: Any) -> Any:
-    return (
-        ax
-        if ax is not None
-        else require("matplotlib.pyplot", "plot").subplots(layout="constrained", **size)[1]
-    )
+    return ax if ax is not None else require("matplotlib.pyplot", "plot").subplots(layout="constrained", **size)[1]
 
 
 def _plain(text: Any) -> str:
@@ -65,9 +61,7 @@ class Plots:
             ax.set_xscale("log")
             narrow = np.ptp(np.log10(ax.get_xlim()))
             ax.xaxis.set_major_locator(
-                ticker.AutoLocator()
-                if narrow < 0.7
-                else ticker.LogLocator(subs=(1, 2, 5) if narrow < 3 else (1,))
+                ticker.AutoLocator() if narrow < 0.7 else ticker.LogLocator(subs=(1, 2, 5) if narrow < 3 else (1,))
             )
             ax.xaxis.set(major_formatter=ticker.FormatStrFormatter("%g"), minor_locator=ticker.NullLocator())
         return ax
@@ -88,18 +82,13 @@ class Plots:
             shifted = x + factor * 0.4 * (at / len(levels) - 0.5)
             ax.plot(shifted, part["estimate"], "o" if factor else "-", color=colour, label=_plain(level))
             draw = ax.vlines if factor else ax.fill_between
-            draw(
-                shifted,
-                part["lower"],
-                part["upper"],
-                color=colour,
-                alpha=1 if factor else 0.2,
-                linewidth=factor,
-            )
+            draw(shifted, part["lower"], part["upper"], color=colour, alpha=1 if factor else 0.2, linewidth=factor)
         if factor:
             ax.set_xticks(x, [_plain(value) for value in grid[variable]])
         ax.set(xlabel=_plain(variable), ylabel="probability", ylim=(0, 1))
-        ax.legend(title=_plain(self._fitted.outcome_name))
+        ax.legend(
+            title=_plain(self._fitted.outcome_name), loc="upper center", ncols=min(len(levels), 7), columnspacing=1
+        )
         return ax
 
     def _banded(self, data: Any, kind: str, at: Any, alpha: float, inputs: Any = None) -> pd.DataFrame:
@@ -121,10 +110,7 @@ class Plots:
         edges = np.concatenate([[min(reach[0], cuts[0] - 1)], cuts, [max(reach[1], cuts[-1] + 1)]])
         shares = distribution.log_density(np.arange(len(cuts) + 1)[None]).exp()[0]
         for at, colour in enumerate(_shades(len(shares))):
-            z, level = (
-                np.linspace(edges[at], edges[at + 1], 100),
-                fitted.ordinal.levels[fitted.ordinal.observed[at]],
-            )
+            z, level = (np.linspace(edges[at], edges[at + 1], 100), fitted.ordinal.levels[fitted.ordinal.observed[at]])
             ax.fill_between(
                 z,
                 link.density(tensor(z - centre))[0].exp().numpy(),
@@ -155,10 +141,10 @@ class Plots:
             )
         discrete = fitted.ordinal is not None or fitted.encoder.parsed.form == "count"
         if at is None and isinstance(fitted.basis, Smooth):
-            at = fitted.basis.unlocate(
+            lower, upper = fitted.basis.unlocate(
                 np.linspace(0, 1, 2) if fitted.basis.inner else np.array([-0.15, 1.15])
             )
-            at = np.arange(np.ceil(at[1]) + 1) if discrete else np.linspace(*at, 200)
+            at = np.arange(np.ceil(upper) + 1) if discrete else np.linspace(lower, upper, 200)
         labels = fitted.ordinal.levels if at is None and fitted.ordinal else list(at)
         table, ax = self._banded(data, type, at, alpha, inputs), _axes(ax)
         x = np.arange(len(labels)) if fitted.ordinal else labels
@@ -173,9 +159,7 @@ class Plots:
         ax.legend()
         return ax
 
-    def calibration(
-        self, data: Any, bins: int = 10, ax: Any = None, inputs: Mapping[str, Any] | None = None
-    ) -> Any:
+    def calibration(self, data: Any, bins: int = 10, ax: Any = None, inputs: Mapping[str, Any] | None = None) -> Any:
         """Observed against predicted shares in ``data``, which should be new rows."""
         table, ax = self._fit.calibration(data, bins, inputs=inputs), _axes(ax)
         ax.axline((0, 0), slope=1, color="0.6", linewidth=1)
@@ -185,17 +169,10 @@ class Plots:
             groups = table.groupby(level=0, sort=False)
             for (level, part), colour in zip(groups, _shades(len(groups))):
                 ax.plot(
-                    part["predicted"],
-                    part["observed"],
-                    "o-",
-                    color=colour,
-                    markersize=4,
-                    label=_plain(f"≤ {level}"),
+                    part["predicted"], part["observed"], "o-", color=colour, markersize=4, label=_plain(f"≤ {level}")
                 )
             ax.legend(title=_plain(self._fitted.outcome_name))
-        ax.set(
-            xlabel="predicted probability", ylabel="observed share", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02)
-        )
+        ax.set(xlabel="predicted probability", ylabel="observed share", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         return ax
 
     def proportional_odds(self, ax: Any = None) -> Any:
@@ -218,19 +195,12 @@ class Plots:
             )
         ax.axvline(0, color="0.6", linewidth=1)
         ax.set_yticks(range(columns), [_plain(name) for name in self._fit.params.index])
-        ax.set(
-            ylim=(columns - 0.5, -0.5),
-            xlabel="own slope less the common one, in its standard errors (95% intervals)",
-        )
+        ax.set(ylim=(columns - 0.5, -0.5), xlabel="own less common slope, in standard errors of the latter")
         ax.legend(title="threshold", loc="center left", bbox_to_anchor=(1, 0.5))
         return ax
 
     def term(
-        self,
-        term: str | None = None,
-        data: Any = None,
-        ax: Any = None,
-        inputs: Mapping[str, Any] | None = None,
+        self, term: str | None = None, data: Any = None, ax: Any = None, inputs: Mapping[str, Any] | None = None
     ) -> Any:
         """The curve of a ``cs(x)``, with each member's own. Their spread is not a confidence band."""
         curves, ax = learnt.member_curves(self._fit.new_rows(data, inputs), term), _axes(ax)
@@ -240,24 +210,18 @@ class Plots:
         ax.plot(x, curves.mean(axis=1), "-" if numeric else "o", color="C0", linewidth=2)
         ax.plot(x, np.zeros(len(curves)), "|", color="0.4", transform=ax.get_xaxis_transform())
         side = "higher" if self._fitted.family.sign < 0 else "lower"
-        ax.set(
-            xlabel=_plain(curves.index.name), ylabel=_plain(f"shift (up: {side} {self._fitted.outcome_name})")
-        )
+        ax.set(xlabel=_plain(curves.index.name), ylabel=_plain(f"shift (up: {side} {self._fitted.outcome_name})"))
         return ax
 
     def learning(self, ax: Any = None) -> Any:
         """The members' loss on their training rows and on those held out, by epoch."""
         history, ax = learnt.ensemble_of(self._fitted).history, _axes(ax)
-        for label, values, colour in (
-            ("training", history.training, "C0"),
-            ("held out", history.held_out, "C1"),
-        ):
+        for label, values, colour in (("training", history.training, "C0"), ("held out", history.held_out, "C1")):
             ax.plot(history.epochs, values, color=colour, alpha=0.6, linewidth=1)[0].set_label(label)
         kept = history.held_out[np.searchsorted(history.epochs, history.best), np.arange(len(history.best))]
         ax.plot(history.best, kept, "o", color="C1", label="kept")
         ax.set(
-            xlabel="epoch",
-            ylabel="log(1 − kappa)" if self._fitted.family.name == "QWK" else "negative log-likelihood",
+            xlabel="epoch", ylabel="log(1 − kappa)" if self._fitted.family.name == "QWK" else "negative log-likelihood"
         )
         ax.legend()
         return ax

@@ -80,9 +80,7 @@ class Summary:
                 blocks.append(getattr(part, table)())
             else:
                 lines = (
-                    [escape(part)]
-                    if isinstance(part, str)
-                    else [fact.format(escape(a), escape(b)) for a, b in part]
+                    [escape(part)] if isinstance(part, str) else [fact.format(escape(a), escape(b)) for a, b in part]
                 )
                 blocks.append(paragraph.format(newline.join(lines)))
         return "\n\n".join(blocks)
@@ -112,19 +110,11 @@ def equation(fitted: Fitted) -> str:
         if n.intercept
     ]
     given += ["stratum"] * bool(fitted.encoder.strata.kept)
-    h = (
-        "theta_k" + "".join(f"({name})" for name in given)
-        if fitted.ordinal
-        else f"h({' | '.join(['y', *given])})"
-    )
+    h = "theta_k" + "".join(f"({name})" for name in given) if fitted.ordinal else f"h({' | '.join(['y', *given])})"
     if isinstance(basis, Smooth) and basis.linear and not given and not fitted.encoder.scale.kept:
         h = f"theta_1 + theta_2 * {'log(y)' if basis.log else 'y'}"
-    shifts = ["x'beta"] * bool(fitted.encoder.shift.kept) + [
-        n.label for n in parsed.networks if not n.intercept
-    ]
-    shift = "".join(
-        f" {'+' if family.sign > 0 else '-'} {part}" for part in shifts + ["offset"] * bool(parsed.offsets)
-    )
+    shifts = ["x'beta"] * bool(fitted.encoder.shift.kept) + [n.label for n in parsed.networks if not n.intercept]
+    shift = "".join(f" {'+' if family.sign > 0 else '-'} {part}" for part in shifts + ["offset"] * bool(parsed.offsets))
     u = h + shift
     if fitted.encoder.scale.kept:
         u = f"exp(z'gamma/2) * {f'({u})' if family.scale_shift else u}"
@@ -133,9 +123,7 @@ def equation(fitted: Fitted) -> str:
 
 def _model(fitted: Fitted) -> Facts:
     sample, encoder, basis = fitted.sample, fitted.encoder, fitted.basis
-    rows = f"{sample.used:,} used" + (
-        f", with weights that sum to {sample.weight:,.10g}" if sample.weighted else ""
-    )
+    rows = f"{sample.used:,} used" + (f", with weights that sum to {sample.weight:,.10g}" if sample.weighted else "")
     rows += f"; {sample.incomplete:,} dropped"
     if sample.incomplete:
         rows += f" for missing values ({', '.join(f'{name}: {count:,}' for name, count in sample.missing.items())})"
@@ -149,25 +137,13 @@ def _model(fitted: Fitted) -> Facts:
         facts.append(
             (
                 "Levels",
-                " < ".join(
-                    levels
-                    if len(levels) <= 12
-                    else [*levels[:3], f"... ({len(levels):,} in all)", levels[-1]]
-                ),
+                " < ".join(levels if len(levels) <= 12 else [*levels[:3], f"... ({len(levels):,} in all)", levels[-1]]),
             )
         )
     elif isinstance(basis, Smooth) and not basis.linear:
         lower, upper = basis.unlocate(np.array([0.0, 1.0]))
-        scale = (
-            "the smoothed logit of the outcome's distribution"
-            if basis.inner
-            else "log(y)"
-            if basis.log
-            else "y"
-        )
-        facts.append(
-            ("h", f"Bernstein polynomial of order {basis.order} in {scale}, on [{lower:.6g}, {upper:.6g}]")
-        )
+        scale = "the smoothed logit of the outcome's distribution" if basis.inner else "log(y)" if basis.log else "y"
+        facts.append(("h", f"Bernstein polynomial of order {basis.order} in {scale}, on [{lower:.6g}, {upper:.6g}]"))
     references = {
         k: v
         for design in (encoder.strata, encoder.shift, encoder.scale)
@@ -260,13 +236,13 @@ def _reading(fitted: Fitted) -> list[str]:
     elif ensemble is not None:
         inputs = ", ".join(network.label for network in encoder.parsed.networks)
         sentences.append(
-            f"All are adjusted for {inputs}. R2 is the share of a column that the network inputs predict, on held-out rows."
+            f"All are adjusted for {inputs}. R2 is the share of a column that the network inputs predict, "
+            "on held-out rows."
         )
-        if barely := [
-            name for name, share in zip(encoder.names, ensemble.explained) if share > BARELY_IDENTIFIED
-        ]:
+        if barely := [name for name, share in zip(encoder.names, ensemble.explained) if share > BARELY_IDENTIFIED]:
             sentences.append(
-                f"Caution: {listing(barely)} is almost determined by those inputs, so its coefficient is barely identified."
+                f"Caution: {listing(barely)} is almost determined by those inputs, "
+                "so its coefficient is barely identified."
             )
     return sentences
 
@@ -292,23 +268,14 @@ def _location_scale(fitted: Fitted, alpha: float) -> list[Grid | str | Facts]:
     reading = f"Here coef is added to the mean of {y} per unit of the predictor."
     if isinstance(fitted.basis, Smooth) and fitted.basis.log:
         ratios = (
-            wald.time_ratios(fitted, alpha)
-            .set_axis(range(1, 1 + len(fitted.estimate.beta)))
-            .reindex(range(len(table)))
+            wald.time_ratios(fitted, alpha).set_axis(range(1, 1 + len(fitted.estimate.beta))).reindex(range(len(table)))
         )
-        reading = (
-            f"The time ratio exp(coef) multiplies {y} per unit of the predictor: above 1 means later events."
-        )
+        reading = f"The time ratio exp(coef) multiplies {y} per unit of the predictor: above 1 means later events."
     sigma = 1 / fitted.basis.reported(fitted.estimate.theta[0])[1]
-    reading += f" The scale sigma is {number(sigma)} ({'fixed' if fitted.basis.fixed.any() else 'maximum likelihood, divisor n'})."
+    how = "fixed" if fitted.basis.fixed.any() else "maximum likelihood, divisor n"
+    reading += f" The scale sigma is {number(sigma)} ({how})."
     return [
-        _table(
-            table,
-            f"As in R's {'lm' if fitted.family.name == 'Lm' else 'survreg'}",
-            alpha,
-            ratios,
-            "time ratio",
-        ),
+        _table(table, f"As in R's {'lm' if fitted.family.name == 'Lm' else 'survreg'}", alpha, ratios, "time ratio"),
         reading,
     ]
 
@@ -325,9 +292,7 @@ def _baseline(fitted: Fitted) -> Grid:
     columns = ["estimate", "se"][: 1 + (fitted.estimate.joint is not None)]
     rows = [[str(label), *map(number, row)] for label, row in zip(table.index, table[columns].to_numpy())]
     return Grid(
-        ["Threshold" if fitted.ordinal else "Parameter of h", "estimate", "std err"][: 1 + len(columns)],
-        rows,
-        notes,
+        ["Threshold" if fitted.ordinal else "Parameter of h", "estimate", "std err"][: 1 + len(columns)], rows, notes
     )
 
 
@@ -357,13 +322,13 @@ def _neural(fitted: Fitted, ensemble: Ensemble) -> Facts:
         (term.label, " and ".join(branch.describe() for branch in term.branches))
         for term in ensemble.architecture.terms
     ]
-    ending = "interrupted after" if history.interrupted else "of"
+    ending = f"{'interrupted after' if history.interrupted else 'of'} {history.epochs[-1]}"
     kept = ", ".join(map(str, history.best))
     return [
         *facts,
         (
             "Training",
-            f"{members} member{'s' * (members > 1)}, kept at epoch {kept} {ending} {history.epochs[-1]}; seed {ensemble.seed}",
+            f"{members} member{'s' * (members > 1)}, kept at epoch {kept} {ending}; seed {ensemble.seed}",
         ),
         (
             "Out-of-fold log score",

@@ -23,11 +23,7 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
     columns, notes = [], []
     for name, fitted in fits.items():
         columns.append(_cells(fitted, ratios, alpha))
-        shown = (
-            f"{fitted.effect.name} ({100 * (1 - alpha):g}% interval)"
-            if ratios
-            else "coefficient (standard error)"
-        )
+        shown = f"{fitted.effect.name} ({100 * (1 - alpha):g}% interval)" if ratios else "coefficient (standard error)"
         higher = (fitted.family.sign < 0) == (not ratios or fitted.effect.power > 0)
         direction = f"above {int(ratios)} means {'higher' if higher else 'lower'} {fitted.outcome_name}"
         note = f"{name}: {fitted.family.title}; {shown}; {direction}"
@@ -46,9 +42,7 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
 
 def _cells(fitted: Fitted, ratios: bool, alpha: float) -> dict[str, str]:
     table = wald.coefficients(fitted, alpha)
-    values = (
-        wald.ratios(fitted, table[["lower", "upper"]]).iloc[:, :3] if ratios else table[["estimate", "se"]]
-    )
+    values = wald.ratios(fitted, table[["lower", "upper"]]).iloc[:, :3] if ratios else table[["estimate", "se"]]
     cells = {}
     for name, (value, *error), separated in zip(table.index, values.to_numpy(), fitted.estimate.separated):
         digits = ratio_digits(*error) if ratios else 3

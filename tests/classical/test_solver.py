@@ -49,9 +49,7 @@ def test_constrained_maximum_equals_a_general_optimiser(data):
         return -evaluation.value, -evaluation.gradient
 
     bounds = [(None, None), *[(1e-12, None)] * 14, (None, None)]
-    other = minimize(
-        loss, np.r_[-4, [0.5] * 14, 0], jac=True, bounds=bounds, options={"ftol": 1e-15, "gtol": 1e-9}
-    )
+    other = minimize(loss, np.r_[-4, [0.5] * 14, 0], jac=True, bounds=bounds, options={"ftol": 1e-15, "gtol": 1e-9})
     assert 0 <= found.evaluation.value + other.fun + 1e-9 < 1e-6
 
 
@@ -78,25 +76,19 @@ def test_weights_are_copies(model, data):
 @pytest.mark.parametrize("unit", [1e-6, 1e9])
 def test_units_do_not_matter(model, unit, data):
     plain, scaled = (
-        model("value ~ x + g", data.assign(value=data["value"] * k, x=(data["x"] + 1e5) / k)).fit()
-        for k in (1, unit)
+        model("value ~ x + g", data.assign(value=data["value"] * k, x=(data["x"] + 1e5) / k)).fit() for k in (1, unit)
     )
-    assert_allclose(
-        [scaled.params / [unit, 1, 1], scaled.bse / [unit, 1, 1]], [plain.params, plain.bse], rtol=1e-6
-    )
+    assert_allclose([scaled.params / [unit, 1, 1], scaled.bse / [unit, 1, 1]], [plain.params, plain.bse], rtol=1e-6)
     assert_allclose(scaled.llf + len(data) * np.log(unit), plain.llf, rtol=1e-9)
 
 
 @pytest.mark.parametrize("both", [False, True])
 def test_scale_term_far_from_zero(both, data):
     near, far = (
-        pt.Polr("y ~ x | year", data.assign(year=10 * data["z"] + k), scale_shift=both).fit()
-        for k in (0, 2000)
+        pt.Polr("y ~ x | year", data.assign(year=10 * data["z"] + k), scale_shift=both).fit() for k in (0, 2000)
     )
     assert_allclose(
-        [far.llf, far.params.iloc[1], far.bse.iloc[1]],
-        [near.llf, near.params.iloc[1], near.bse.iloc[1]],
-        rtol=1e-6,
+        [far.llf, far.params.iloc[1], far.bse.iloc[1]], [near.llf, near.params.iloc[1], near.bse.iloc[1]], rtol=1e-6
     )
 
 
@@ -145,9 +137,7 @@ def test_separation_is_found_exactly_when_a_linear_programme_finds_it(link, seed
     data = pd.DataFrame({"a": rng.integers(0, 4, 16), "b": np.arange(16) % 4 == 0})
     data["y"] = pd.qcut(2 * data["a"] + 3 * data["b"] + rng.logistic(size=16), 3, labels=False)
     x, cuts = data[["a", "b"]].to_numpy(float), np.eye(3)[:, :2]
-    gains = np.vstack(
-        [np.c_[cuts[data["y"]], -x][data["y"] < 2], np.c_[-cuts[data["y"] - 1], x][data["y"] > 0]]
-    )
+    gains = np.vstack([np.c_[cuts[data["y"]], -x][data["y"] < 2], np.c_[-cuts[data["y"] - 1], x][data["y"] > 0]])
     separable = -linprog(-gains.sum(axis=0), -gains, np.zeros(len(gains)), bounds=(-1, 1)).fun > 1e-7
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -167,9 +157,7 @@ def test_only_the_separated_coefficient_loses_its_p_value():
 @pytest.mark.parametrize("link", ["logit", "probit", "loglog"])
 def test_separation_reached_in_one_long_step(outcome, link):
     data = simulate(2000)
-    data = data.assign(
-        top=data["value"].rank(ascending=False) <= 3, rare=data["value"] == data["value"].max()
-    )
+    data = data.assign(top=data["value"].rank(ascending=False) <= 3, rare=data["value"] == data["value"].max())
     with pytest.warns(pt.PyontramWarning, match="of 'rare' grow"):
         pt.Polr(f"{outcome} ~ z + rare", data, link=link).fit()
 

@@ -14,8 +14,10 @@ from tests.conftest import simulate
 TERMS = [
     "x + g", "x * g * s", "g:s", "x:g", "g / x", "(x + z + g) ** 2", "C(w) + I(x ** 2) + {x + z}", "2:x + log(z)",
     "C(g, contr.sum) * x", "C(g, contr.poly)", "C(g, contr.helmert) + C(w, contr.diff)", "C(g, Treatment('b'))",
-    "C(g, levels=['c', 'a', 'b'])", "C(g, {'lin': [-1, 0, 1]})", "C(x > 0) + np.where(z > 2, x, 0)", "hashed(id, levels=4)",
-    "bs(z, df=5) + poly(x, 3):s", "bs(z, df=4, include_intercept=True)", "cr(z, df=3, constraints='center') + cc(x, df=3)",
+    "C(g, levels=['c', 'a', 'b'])", "C(g, {'lin': [-1, 0, 1]})", "C(x > 0) + np.where(z > 2, x, 0)",
+    "hashed(id, levels=4)",
+    "bs(z, df=5) + poly(x, 3):s", "bs(z, df=4, include_intercept=True)",
+    "cr(z, df=3, constraints='center') + cc(x, df=3)",
     "scale(x) + center(log(z)) + standardize(w)", "poly(x, 2, raw=True)", "C(id % 50) * x + s", "C(id % 45):g",
 ]  # fmt: skip
 
@@ -73,9 +75,7 @@ def test_error_names_the_cause(formula, words, data):
 
 
 def test_dot_leaves_out_what_has_another_role(data):
-    model = pt.Polr(
-        "y | s ~ . - value + cs(z) + offset(time)", data.drop(columns="event"), weights="w", cluster="id"
-    )
+    model = pt.Polr("y | s ~ . - value + cs(z) + offset(time)", data.drop(columns="event"), weights="w", cluster="id")
     assert model.encoder.names == ["x", "g[T.b]", "g[T.c]"]
     parsed = pt.Polr("y ~ ci(.) + x", data[["y", "x", "z", "g"]]).encoder.parsed
     assert parsed.columns(parsed.inputs) == ["z", "g"]
@@ -85,27 +85,14 @@ def test_awkward_names_keep_their_own_state(data):
     names = {"x": "a b", "z": "a-b", "value": "a_b", "w": "scale", "time": "µ.g", "id": "Intercept"}
     plain = pt.Polr("y ~ scale(x) + scale(z) + scale(value / w) + log(time) + id", data).fit()
     renamed = data.rename(columns=names)
-    fit = pt.Polr(
-        "y ~ scale(`a b`) + scale(Q('a-b')) + scale(a_b / scale) + log(µ.g) + Intercept", renamed
-    ).fit()
-    assert list(fit.params.index) == [
-        "scale(a b)",
-        "scale(a-b)",
-        "scale(a_b / scale)",
-        "log(µ.g)",
-        "Intercept",
-    ]
+    fit = pt.Polr("y ~ scale(`a b`) + scale(Q('a-b')) + scale(a_b / scale) + log(µ.g) + Intercept", renamed).fit()
+    assert list(fit.params.index) == ["scale(a b)", "scale(a-b)", "scale(a_b / scale)", "log(µ.g)", "Intercept"]
     assert_allclose(fit.predict(renamed[:3]), plain.predict(data)[:3], atol=1e-9)
 
 
 @pytest.mark.parametrize(
     ("written", "meant"),
-    [
-        ("I(2 * w^2)", "I(2 * w * w)"),
-        ("0 + g", "g"),
-        ("sqrt(z)", "I(z ** 0.5)"),
-        ("exp10(x / 9)", "I(10 ** (x / 9))"),
-    ],
+    [("I(2 * w^2)", "I(2 * w * w)"), ("0 + g", "g"), ("sqrt(z)", "I(z ** 0.5)"), ("exp10(x / 9)", "I(10 ** (x / 9))")],
 )
 def test_spellings(written, meant, data):
     assert_allclose(pt.Polr(f"y ~ {written}", data).fit().params, pt.Polr(f"y ~ {meant}", data).fit().params)

@@ -41,9 +41,7 @@ def test_counts_are_unit_intervals(data):
     probability = fit.predict(data[:5], "proba", range(200))
     assert_allclose(probability.sum(axis=1), 1)
     assert_allclose(fit.predict(data[:5], "mean"), probability @ np.arange(200), rtol=1e-8)
-    assert_allclose(
-        fit.predict(data[:5], "quantile", [0.7])[0.7], (probability.cumsum(axis=1) < 0.7).sum(axis=1)
-    )
+    assert_allclose(fit.predict(data[:5], "quantile", [0.7])[0.7], (probability.cumsum(axis=1) < 0.7).sum(axis=1))
 
 
 def test_range_of_levels(data):
@@ -80,14 +78,10 @@ def test_impossible_responses(response, words, data):
 def test_stratum_without_events(model, stratum, data):
     data["event"] &= data["g"] != stratum
     with pytest.warns(pt.PyontramWarning) as caught:
-        fit = model(
-            "Surv(time, event) | g ~ x", data, **{"support": (1, 6)} if model is pt.Coxph else {}
-        ).fit()
+        fit = model("Surv(time, event) | g ~ x", data, **{"support": (1, 6)} if model is pt.Coxph else {}).fit()
     assert f"g = {stratum}" in str(caught[0].message)
     rest = model(
-        "Surv(time, event) | g ~ x",
-        data[data["g"] != stratum],
-        **{"support": (1, 6)} if model is pt.Coxph else {},
+        "Surv(time, event) | g ~ x", data[data["g"] != stratum], **{"support": (1, 6)} if model is pt.Coxph else {}
     ).fit()
     assert_allclose(fit.params, rest.params, rtol=1e-4)
     assert_allclose(fit.bse, rest.bse, rtol=1e-3)

@@ -21,9 +21,9 @@ def test_anova_and_drop1(data):
     assert list(large.drop1().index) == ["g", "x:s"]
     assert large.drop1().loc["g", "aic"] == pytest.approx(small.aic)
     assert (
-        pt.anova(pt.Survreg("time ~ x", data, dist="exponential").fit(), pt.Survreg("time ~ x", data).fit())[
-            "df"
-        ].iloc[1]
+        pt.anova(pt.Survreg("time ~ x", data, dist="exponential").fit(), pt.Survreg("time ~ x", data).fit())["df"].iloc[
+            1
+        ]
         == 1
     )
 
@@ -43,8 +43,7 @@ def test_anova_refuses(formula, rows, options, words, data):
 
 
 @pytest.mark.parametrize(
-    ("model", "formula"),
-    [(pt.Polr, "y ~ year + I(year ** 2) + {}"), (pt.Coxph, "Surv(time, event) | s ~ g + {} | z")],
+    ("model", "formula"), [(pt.Polr, "y ~ year + I(year ** 2) + {}"), (pt.Coxph, "Surv(time, event) | s ~ g + {} | z")]
 )
 def test_profile_limits_solve_their_equation(model, formula, data):
     data["year"] = 2000 + 5 * data["z"]
@@ -64,9 +63,7 @@ def test_score_test_and_limits_against_a_glm(data):
 
     assert fit.score_test().loc["x", "z"] == pytest.approx(-np.sqrt(statistic(0)))
     assert fit.score_test("less").loc["x", "p"] < 1e-3
-    assert_allclose(
-        [statistic(b) for b in fit.conf_int(method="score").loc["x"]], chi2.isf(0.05, 1), rtol=1e-6
-    )
+    assert_allclose([statistic(b) for b in fit.conf_int(method="score").loc["x"]], chi2.isf(0.05, 1), rtol=1e-6)
 
 
 def test_clusters_reach_every_table(data):
@@ -84,9 +81,7 @@ def test_clusters_reach_every_table(data):
     )
     effects, margins = fit.marginal_effects("x").iloc[1], expected.get_margeff().summary_frame().loc["x"]
     assert_allclose(
-        [effects["estimate"], effects["se"]],
-        [margins["dy/dx"], margins["Std. Err."] * factor**0.5],
-        rtol=1e-5,
+        [effects["estimate"], effects["se"]], [margins["dy/dx"], margins["Std. Err."] * factor**0.5], rtol=1e-5
     )
     assert "200 clusters of id" in " ".join(str(fit.summary()).split())
 
@@ -131,15 +126,11 @@ def test_intervals_of_a_linear_model(data):
     shrink = np.sqrt(ols.df_resid / len(data))
     for kind, at in (("mean", None), ("quantile", [0.5])):
         assert_allclose(
-            fit.predict_interval(data[:5], kind, at)["se"],
-            ols.get_prediction(data[:5]).se_mean * shrink,
-            rtol=1e-6,
+            fit.predict_interval(data[:5], kind, at)["se"], ols.get_prediction(data[:5]).se_mean * shrink, rtol=1e-6
         )
     cells = ols.get_prediction(data[:3].assign(g=list("abc"), x=data["x"].mean()))
     assert_allclose(
-        fit.marginal_means("g")[["estimate", "se"]].T,
-        [cells.predicted_mean, cells.se_mean * shrink],
-        rtol=1e-6,
+        fit.marginal_means("g")[["estimate", "se"]].T, [cells.predicted_mean, cells.se_mean * shrink], rtol=1e-6
     )
     assert_allclose(fit.marginal_effects()["estimate"], ols.params[["x", "g[T.b]", "g[T.c]"]], rtol=1e-6)
     # u is linear in two parameters here, so over a wide grid the band approaches Scheffé's.
@@ -149,13 +140,7 @@ def test_intervals_of_a_linear_model(data):
 
 def test_ordinal_intervals_contain_the_estimate(data):
     fit = pt.Polr("y ~ x", data).fit()
-    for kind, at in (
-        ("proba", None),
-        ("cdf", None),
-        ("hazard", None),
-        ("quantile", [0.3, 0.6]),
-        ("lp", None),
-    ):
+    for kind, at in (("proba", None), ("cdf", None), ("hazard", None), ("quantile", [0.3, 0.6]), ("lp", None)):
         table = fit.predict_interval(data[:9], kind, at)
         assert_allclose(table["estimate"], np.ravel(fit.predict(data[:9], kind, at)))
         assert (table["lower"] <= table["estimate"]).all() and (table["estimate"] <= table["upper"]).all()
@@ -170,9 +155,7 @@ def test_concordance_against_quadrature(model, data):
         return float(part(tensor([z]))[0].exp())
 
     index = quad(lambda z: curve(link.density, z - delta) * curve(link.tail, z), -30, 30)[0]
-    shared = quad(lambda z: min(curve(link.density, z - delta), curve(link.density, z)), -30, 30, limit=200)[
-        0
-    ]
+    shared = quad(lambda z: min(curve(link.density, z - delta), curve(link.density, z)), -30, 30, limit=200)[0]
     rows = {"x": [2.0]}, {"x": 0.5}
     assert fit.probabilistic_index(*rows)["estimate"].item() == pytest.approx(index)
     assert fit.overlap(*rows)["estimate"].item() == pytest.approx(shared, rel=1e-6)
@@ -209,7 +192,6 @@ def test_scores(data):
 def test_a_right_model_is_calibrated_and_a_shifted_one_is_not(model, response):
     fit, new = model(f"{response} ~ x", simulate(5000)).fit(), simulate(10_000, seed=1)
     right, wrong = (
-        fit.calibration(rows).eval("abs(predicted - observed)").max()
-        for rows in (new, new.assign(x=new["x"] + 1))
+        fit.calibration(rows).eval("abs(predicted - observed)").max() for rows in (new, new.assign(x=new["x"] + 1))
     )
     assert right < 0.06 < 0.15 < wrong

@@ -36,10 +36,7 @@ def test_every_family_learns_and_predicts_with_its_printed_beta(model, formula, 
     data, new = simulate(1000), simulate(2000, seed=1)
     fit = model(formula, data, **options).fit(seed=0, progress=False, epochs=40)
     linear = model(
-        formula.replace("cs(z)", "z")
-        .replace("ci(z, g)", "z + g")
-        .replace("ci(z)", "z")
-        .replace("cs(g)", "g"),
+        formula.replace("cs(z)", "z").replace("ci(z, g)", "z + g").replace("ci(z)", "z").replace("cs(g)", "g"),
         data,
         **options,
     ).fit()
@@ -104,9 +101,7 @@ def test_folds_keep_clusters_whole(data):
 
 
 def test_likelihood_training_is_proper_and_kappa_training_is_not():
-    errors = {
-        name: np.abs(np.subtract(found, [0.3, 0.4, 0.3])).max() for name, found in impropriety().items()
-    }
+    errors = {name: np.abs(np.subtract(found, [0.3, 0.4, 0.3])).max() for name, found in impropriety().items()}
     assert max(errors["NLL, CI"], errors["NLL, MCC"]) < 0.03 < 0.2 < errors["QWK"]
 
 
@@ -202,10 +197,7 @@ def test_two_processes_train_as_one(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_gpu_agrees_with_the_cpu(data, pictures):
-    for model in (
-        pt.Polr("y | s ~ x + g | z", data),
-        pt.Coxph("Surv(time, event) ~ x + g", data, cluster="id"),
-    ):
+    for model in (pt.Polr("y | s ~ x + g | z", data), pt.Coxph("Surv(time, event) ~ x + g", data, cluster="id")):
         cpu, gpu = model.fit(device="cpu"), model.fit(device="cuda")
         assert_allclose([gpu.params, gpu.bse], [cpu.params, cpu.bse], rtol=1e-8)
     cpu, gpu = (pt.Polr("y ~ cs(img) + x", pictures).fit(seed=0, device=device) for device in ("cpu", "cuda"))

@@ -35,9 +35,7 @@ def test_all_forms_of_an_image_predict_alike(pictures, tmp_path):
     ]  # fmt: skip
     shifts = fit.predict(pd.DataFrame({"img": pd.Series(forms, dtype=object), "x": 0}), "lp")
     assert_allclose(shifts, shifts[0], atol=1e-3)
-    assert fit.predict({"img": [picture.resize((40, 25))], "x": [0]}, "lp")[0] == pytest.approx(
-        shifts[0], abs=0.1
-    )
+    assert fit.predict({"img": [picture.resize((40, 25))], "x": [0]}, "lp")[0] == pytest.approx(shifts[0], abs=0.1)
     with pytest.raises(pt.PyontramError, match="another scale"):
         fit.predict({"img": [pixels * 1.0], "x": [0]})
 
@@ -48,9 +46,7 @@ def test_bad_images_are_named_by_row(pictures, tmp_path):
         Image.fromarray(pixels).save(path)
     pictures = pictures.assign(img=paths).set_axis(range(1000, 1200))
     with pytest.warns(pt.PyontramWarning, match="row 1005"):
-        assert (
-            pt.Polr("y ~ cs(img)", pictures.assign(img=pictures["img"].drop(1005))).fit(**QUICK).nobs == 199
-        )
+        assert pt.Polr("y ~ cs(img)", pictures.assign(img=pictures["img"].drop(1005))).fit(**QUICK).nobs == 199
     (tmp_path / "3.png").unlink()
     (tmp_path / "8.png").write_text("no picture")
     (tmp_path / "9.png").write_bytes((tmp_path / "9.png").read_bytes()[:90])
@@ -94,9 +90,7 @@ def backbones(tmp_path_factory):
         transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(text)
         config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], layer_type="basic")
         transformers.ResNetModel(config).save_pretrained(vision)
-    (vision / "preprocessor_config.json").write_text(
-        '{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}'
-    )
+    (vision / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}')
     return text, vision
 
 
@@ -105,13 +99,9 @@ def test_image_text_and_table_together(finetune, backbones, pictures, tmp_path, 
     rng = np.random.default_rng(1)
     told = np.where(rng.random(200) < 0.7, pictures["y"], rng.integers(0, 3, 200))
     pictures["note"] = [
-        f"{word} wine" + " wine" * (row % 3)
-        for row, word in enumerate(np.array(["poor", "fair", "fine"])[told])
+        f"{word} wine" + " wine" * (row % 3) for row, word in enumerate(np.array(["poor", "fair", "fine"])[told])
     ]
-    nets = {
-        "note": pt.Pretrained(backbones[0], finetune),
-        "img": pt.Pretrained(backbones[1], finetune, size=32),
-    }
+    nets = {"note": pt.Pretrained(backbones[0], finetune), "img": pt.Pretrained(backbones[1], finetune, size=32)}
     fit = pt.Polr("y ~ cs(img, light) + cs(text(note)) + x", pictures, nets=nets).fit(
         seed=0, progress=False, epochs=12, ensemble=2
     )

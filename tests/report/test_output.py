@@ -26,8 +26,7 @@ def test_summary_names_its_effect(model, phrases, data):
     data = data.assign(y=data["y"] if model is pt.Polr else data["value"], x=data["x"].mask(data.index < 7))
     text = words(model("y ~ x + g", data).fit())
     assert all(
-        phrase in text
-        for phrase in [*phrases, "393 used; 7 dropped for missing values (x: 7)", "Likelihood-ratio"]
+        phrase in text for phrase in [*phrases, "393 used; 7 dropped for missing values (x: 7)", "Likelihood-ratio"]
     )
 
 
@@ -39,10 +38,7 @@ def test_likelihood_ratio_keeps_strata_and_offset(data):
 def test_ratios_point_the_right_way(data):
     cox, weibull = (model("Surv(time, event) ~ x", data).fit() for model in (pt.Coxph, pt.Survreg))
     for fit in (cox, weibull):
-        hazards, (ratio, lower, upper) = (
-            fit.predict({"x": [0, 1]}, "hazard", [3])[3],
-            fit.hazard_ratios().loc["x"],
-        )
+        hazards, (ratio, lower, upper) = (fit.predict({"x": [0, 1]}, "hazard", [3])[3], fit.hazard_ratios().loc["x"])
         assert ratio == pytest.approx(hazards[1] / hazards[0]) and lower < ratio < upper
     medians = weibull.predict({"x": [0, 1]}, "quantile", [0.5])[0.5]
     assert weibull.time_ratios().loc["x", "time_ratio"] == pytest.approx(medians[1] / medians[0])
@@ -52,11 +48,7 @@ def test_ratios_point_the_right_way(data):
 
 
 def test_no_ratio_where_it_would_vary(data):
-    assert pt.Polr("y ~ x + z | z", data).fit().odds_ratios()["odds_ratio"].isna().tolist() == [
-        False,
-        True,
-        True,
-    ]
+    assert pt.Polr("y ~ x + z | z", data).fit().odds_ratios()["odds_ratio"].isna().tolist() == [False, True, True]
     both = pt.Polr("y ~ x | z", data, scale_shift=True).fit()
     assert "odds ratio 95%" not in words(both)
     with pytest.raises(pt.PyontramError, match="scale_shift"):
@@ -77,11 +69,7 @@ def test_users_text_stays_text(data):
 def test_tidy_and_side_by_side(data):
     small, large = pt.Polr("y ~ x", data).fit(), pt.Polr("y ~ x + g", data).fit()
     assert_allclose(large.tidy()[["estimate", "odds_ratio"]].T, [large.params, np.exp(large.params)])
-    assert pt.table([small, large]).rows[1] == [
-        "g[T.b]",
-        "",
-        f"{large.params.iloc[1]:.3f} ({large.bse.iloc[1]:.3f})",
-    ]
+    assert pt.table([small, large]).rows[1] == ["g[T.b]", "", f"{large.params.iloc[1]:.3f} ({large.bse.iloc[1]:.3f})"]
 
 
 def test_plots_draw_the_fit(data):
@@ -90,10 +78,7 @@ def test_plots_draw_the_fit(data):
     assert_allclose(ax.lines[1].get_xdata(), np.exp(fit.params))
     for variable in ("x", "g"):
         assert_allclose(sum(line.get_ydata() for line in fit.plot.probabilities(variable).lines), 1)
-    assert (
-        fit.plot.latent(data[:1]).get_legend_handles_labels()[1][0]
-        == f"0: {fit.predict(data).iloc[0, 0]:.1%}"
-    )
+    assert fit.plot.latent(data[:1]).get_legend_handles_labels()[1][0] == f"0: {fit.predict(data).iloc[0, 0]:.1%}"
     assert len(fit.plot.calibration(data).lines) == 4
     assert len(fit.plot.proportional_odds().containers) == 3
     assert_allclose(fit.plot.curves(data[:2]).lines[1].get_ydata(), fit.predict(data, "cdf").iloc[1])

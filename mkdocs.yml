@@ -1,0 +1,24 @@
+site_name: pyontram
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions: [tables, pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members_order: source
+            merge_init_into_class: true
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            filters: ["!^_", "!^with_source$"]
+nav:
+  - index.md
+  - Tutorials: [tutorial-ordinal.md, tutorial-survival.md, tutorial-images.md]
+  - Guide: [formulas.md, models.md, summary.md, analysis.md, networks.md, intervals.md, files.md, coming-from-r.md]
+  - Evidence: [validation.md, paper.md, performance.md]
+  - api.md
