@@ -49,6 +49,8 @@ class Distribution:
     rate: Tensor
     location: Tensor
     counts: bool = False
+    unmoved: Tensor | None = None
+    """``theta`` at the estimate, if it has been moved to take a derivative."""
 
     def __len__(self) -> int:
         return len(self.location)
@@ -59,7 +61,8 @@ class Distribution:
 
     def take(self, rows: Any) -> "Distribution":
         theta = self.theta if len(self.theta) == 1 else self.theta[rows]
-        return replace(self, theta=theta, rate=self.rate[rows], location=self.location[rows])
+        unmoved = self.unmoved if self.unmoved is None or len(self.unmoved) == 1 else self.unmoved[rows]
+        return replace(self, theta=theta, unmoved=unmoved, rate=self.rate[rows], location=self.location[rows])
 
     def trafo(self, y: np.ndarray) -> Tensor:
         if self.counts:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from pyontram.bases.smooth import Smooth
 from pyontram.distribution import Basis, Distribution, tensor
 from pyontram.family import Family
 from pyontram.matrix import Matrix
@@ -61,6 +62,8 @@ class Estimate:
             theta = theta + rows.strata.toarray() @ self.theta[1:]
         if rows.curves is not None:
             theta = theta + rows.curves
+        if isinstance(basis, Smooth) and not basis.linear:  # a tie is exact, whatever rounding left of it
+            theta = np.where(np.abs(theta) < 1e-11 * np.abs(theta).max(axis=1, keepdims=True), 0.0, theta)
         rate = np.exp(rows.scale.times(self.gamma) / 2)
         shift = rows.shift.times(self.beta) + (0 if rows.offset is None else rows.offset)
         location = family.sign * shift * (rate if family.scale_shift else 1)

@@ -1,5 +1,7 @@
 """Sizes past which input is refused at once. docs/performance.md states them."""
 
+from pyontram.errors import PyontramError
+
 FORMULA_LENGTH = 100_000
 TERMS = 5_000
 PARAMETERS = 5_000
@@ -15,3 +17,12 @@ COLUMNS_BESIDE_NETWORK = 300
 PREDICTION_CELLS = 500_000_000
 ARCHIVE_BYTES = 8 * 2**30
 ARCHIVE_JSON_BYTES = 256 * 2**20
+
+
+def check_bytes(size: float, culprit: str) -> None:
+    """Refuse a design before its memory is asked for."""
+    if size > DESIGN_BYTES:
+        raise PyontramError(
+            f"The design needs about {size / 2**30:,.0f} GB, past the limit of {DESIGN_BYTES // 2**30} GB; its "
+            f"largest part is {culprit}. Simplify that, or fit linear terms to a Dask frame with smaller partitions."
+        )

@@ -38,6 +38,10 @@ class Link(ABC):
     def quantile(self, p: Tensor) -> Tensor:
         """Return F⁻¹(p)."""
 
+    def upper_quantile(self, p: Tensor) -> Tensor:
+        """Return F⁻¹(1 − p), exactly also for tiny p."""
+        return -self.quantile(p)
+
     def log_cdf(self, z: Tensor) -> Tensor:
         return self.tail(z)[0]
 
@@ -116,6 +120,9 @@ class MinimumExtreme(Link):
     def quantile(self, p: Tensor) -> Tensor:
         return torch.log(-torch.log1p(-p))
 
+    def upper_quantile(self, p: Tensor) -> Tensor:
+        return torch.log(-torch.log(p))
+
 
 class MaximumExtreme(Link):
     median = -MinimumExtreme.median
@@ -129,6 +136,9 @@ class MaximumExtreme(Link):
 
     def quantile(self, p: Tensor) -> Tensor:
         return -torch.log(-torch.log(p))
+
+    def upper_quantile(self, p: Tensor) -> Tensor:
+        return -torch.log(-torch.log1p(-p))
 
 
 LINKS: dict[str, Link] = {

@@ -8,8 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
+from pyontram import limits
 from pyontram.bases.marginal import Marginal, tally
 from pyontram.bases.recipe import Recipe
 from pyontram.bases.thresholds import Thresholds
@@ -20,6 +22,7 @@ from pyontram.errors import PyontramError, listing, name_rows, nearest, warn
 from pyontram.family import Family
 from pyontram.fitted import Fitted
 from pyontram.formula.encoder import Encoder
+from pyontram.formula.functions import Coded
 from pyontram.formula.outcome import Continuous, Ordinal
 from pyontram.formula.table import Table, as_frame
 from pyontram.formula.training import Source
@@ -70,6 +73,9 @@ class Model:
         self.encoder, self.tables, sample = source.read(outcome, levels, pooled=self.family.baseline)
         if self.nets and not self.encoder.parsed.networks:
             raise PyontramError(f"nets names {listing(self.nets)}, but the formula has no cs() or ci() term.")
+        strata = ", ".join(map(self.encoder.parsed.term_label, self.encoder.parsed.strata))
+        cells = (1 + len(self.encoder.strata.kept)) * (2 if self.recipe is None else 1 + self.recipe.order)
+        limits.check_bytes(16 * cells * sample.used / len(self.tables.parts), f"h{f' by {strata}' * bool(strata)}")
         self.corners = self.encoder.corners(self.tables)
         self.rows = self.tables.transform(self.encoder.rows)
         kinds = sum(self.rows.collect(_kinds), Counter())
@@ -98,7 +104,13 @@ class Model:
             self.encoder = replace(self.encoder, outcome=replace(outcome, starts_at_zero=True))
         if parsed.strata and kinds["right-censored"]:
             self.notes += self._eventless_strata()
-        return self.recipe.build(marginal, parsed.response)
+        basis = self.recipe.build(marginal, parsed.response)
+        if basis.inner is not None and marginal.crowded(len(basis.inner.coefficients) - 1):
+            self.notes.append(
+                f"Nearly all values of {parsed.response} lie in a sliver of its range, which the default basis cannot "
+                "resolve, so the coefficients may be far off. Look for an outlier, or pass log_first=True or prob=."
+            )
+        return basis
 
     def _eventless_strata(self) -> list[str]:
         events: dict[str, bool] = {}
@@ -190,14 +202,17 @@ def _events_by_stratum(encoder: Encoder, table: Table) -> dict[str, bool]:
     parsed, events = encoder.parsed, np.isfinite(encoder.outcome.read(encoder.evaluator, table).upper)
     found = {}
     for term in parsed.strata:
-        names = parsed.columns(term)
-        groups = as_frame({name: table.columns[name] for name in names}).assign(**{" events": events})
-        summary = groups.groupby(names, observed=True)[" events"].any()
-        numeric = any(parsed.column(factor) and not encoder.schema[parsed.label(factor)].levels for factor in term)
-        if not numeric or len(summary) <= 2 ** len(names):
-            for key, flag in summary.items():
-                found[", ".join(f"{n} = {v}" for n, v in zip(names, key if isinstance(key, tuple) else [key]))] = flag
+        values = {parsed.label(factor): encoder.evaluator.typed(factor, table) for factor in term}
+        values = {name: value.values if isinstance(value, Coded) else value for name, value in values.items()}
+        if all(np.shape(value) == events.shape and _is_grouping(value, name) for name, value in values.items()):
+            for key, group in pd.DataFrame(values).groupby(list(values), observed=True).indices.items():
+                levels = key if isinstance(key, tuple) else [key]
+                found[", ".join(f"{name} = {level}" for name, level in zip(values, levels))] = events[group].any()
     return found
+
+
+def _is_grouping(values: Any, label: str) -> bool:
+    return isinstance(values, pd.Categorical) or label.startswith("C(") or len(pd.unique(values)) <= 2
 
 
 def _without_collinear(encoder: Encoder, problem: Problem) -> tuple[Encoder, list[str]]:

@@ -1,28 +1,37 @@
 """Integrals over a predictive distribution: its mean and its continuous ranked probability score."""
 
-from dataclasses import replace
-
 import numpy as np
+import torch
+from scipy.special import expit
 
 from pyontram.bases.smooth import Smooth
-from pyontram.distribution import Distribution
+from pyontram.distribution import Distribution, tensor
 
 # The trapezoid rule in s, with p = expit(s), is exact to rounding for a smooth quantile function.
-_S = np.linspace(-30, 30, 481)
-_P = 1 / (1 + np.exp(-_S))
-_WEIGHTS = _P * _P[::-1] / (_P * _P[::-1]).sum()
+_S = np.linspace(-25, 45, 561)
+_P, _REST = expit(_S), expit(-_S)
+_WEIGHTS = _P * _REST / (_P * _REST).sum()
 _ROWS = 500
 
 
 def quantile_grid(distribution: Distribution) -> np.ndarray:
     """Return the quantiles at the nodes; probability beyond a flat end of h is put at that end."""
-    basis = distribution.basis
+    basis, link = distribution.basis, distribution.link
     assert isinstance(basis, Smooth)
-    values = replace(distribution, counts=False).quantile(_P[None])
+    latent = torch.where(tensor(_S) < 0, link.quantile(tensor(_P)), link.upper_quantile(tensor(_REST)))
+    values = basis.invert(distribution.theta.numpy(), ((latent - distribution.location) / distribution.rate).numpy())
     lowest, highest = basis.unlocate(np.array([0.0, 1.0]))
-    steps = distribution.theta[:, [1, -1]].numpy()
-    values = np.where((steps[:, :1] <= 0), np.maximum(values, lowest), values)
-    return np.where(steps[:, 1:] <= 0, np.minimum(values, highest), values)
+    flat = (distribution.theta if distribution.unmoved is None else distribution.unmoved)[:, [1, -1]].numpy() <= 0
+    values = np.where(flat[:, :1], np.maximum(values, lowest), values)
+    return np.where(flat[:, 1:], np.minimum(values, highest), values)
+
+
+def _integral(values: np.ndarray) -> np.ndarray:
+    """Sum over the nodes and, as a geometric series, beyond them; that diverges where the mean is infinite."""
+    with np.errstate(all="ignore"):
+        ratio = np.nan_to_num(values[:, -1] / values[:, -2]) * _WEIGHTS[-1] / _WEIGHTS[-2]
+        beyond = values[:, -1] * _WEIGHTS[-1] * ratio / (1 - ratio)
+        return np.where((ratio > 1 - 1e-9) | (values[:, -1] == np.inf), np.inf, values @ _WEIGHTS + beyond)
 
 
 def mean(distribution: Distribution, levels: np.ndarray | None) -> np.ndarray:
@@ -36,12 +45,12 @@ def mean(distribution: Distribution, levels: np.ndarray | None) -> np.ndarray:
 def _mean(distribution: Distribution) -> np.ndarray:
     grid = quantile_grid(distribution)
     if not distribution.counts:
-        return grid @ _WEIGHTS
+        return _integral(grid)
     # A count is the ceiling of the latent value: sum P(Y > k) up to a cap, and integrate what lies beyond.
     cap = int(min(np.ceil(max(grid.max(), 0)), 5_000))
     steps = np.arange(cap, dtype=float)[None]
     within = (distribution.log_survivor(steps).exp().numpy() * (steps < grid[:, -1:])).sum(axis=1)
-    return within + np.where(grid > cap, grid - cap + 0.5, 0) @ _WEIGHTS
+    return within + np.where(grid[:, -2] > cap, _integral(np.where(grid > cap, grid - cap + 0.5, 0)), 0)
 
 
 def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
@@ -50,5 +59,5 @@ def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
     for at in range(0, len(distribution), _ROWS):
         grid = quantile_grid(distribution.take(slice(at, at + _ROWS)))
         error = (np.maximum(np.ceil(grid), 0) if distribution.counts else grid) - y[at : at + _ROWS, None]
-        scores.append(2 * (error * ((error > 0) - _P)) @ _WEIGHTS)
+        scores.append(2 * (error * np.where(error > 0, _REST, -_P)) @ _WEIGHTS)
     return np.concatenate(scores)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -79,12 +79,18 @@ class NewRows:
             by_member=by_member,
         )
 
+    @cached_property
+    def _at_estimate(self) -> Distribution:
+        return self.distribution()
+
     def distribution(self, change: np.ndarray | None = None) -> Distribution:
         """Return the predictive distribution; ``change`` is added to the parameters, for a derivative."""
         fitted = self.fitted
         estimate = fitted.estimate if change is None else fitted.estimate.moved(change)
         found = estimate.distribution(fitted.family, fitted.basis, self, fitted.encoder.parsed.form == "count")
-        if change is None and self.strata.width:
+        if change is not None:
+            return replace(found, unmoved=self._at_estimate.theta)
+        if self.strata.width:
             steps = fitted.basis.to_steps(found.theta)[:, 1:].numpy()
             self.table.refuse(
                 (steps < -1e-7 * np.abs(fitted.estimate.theta).max()).any(axis=1),

@@ -312,12 +312,15 @@ class Results:
         return NewRows.of(self.fitted, source.data, source.inputs)
 
     def population(self, data: Any) -> marginal.Population:
-        source = self._source(data, None)
+        source = self.refits.source if data is None else self._source(data, None)
         return marginal.Population(self.fitted, source.data, source.weights)
 
     def _source(self, data: Any, inputs: Inputs, weights: Any = None) -> Source:
         if data is None:
-            return self.refits.model.source
+            source = self.refits.model.source
+            return replace(
+                source, weights=source.weights if weights is None else weights, inputs=inputs or source.inputs
+            )
         data = data if is_dask(data) else as_frame(data)
         named, cluster = (
             name if name in data.columns else None for name in (self.fitted.encoder.weights, self.fitted.sample.cluster)
@@ -338,10 +341,18 @@ def load(path: str | os.PathLike, nets: Mapping[str, Any] | None = None) -> Resu
 
 def anova(*fits: Results) -> pd.DataFrame:
     """Likelihood-ratio tests between nested fits to the same rows, from the smallest up."""
-    return likelihood_ratio.anova([fit.refits for fit in fits])
+    return likelihood_ratio.anova([fit.refits for fit in _checked(fits, "pt.anova(small, large)")])
 
 
 def table(fits: Mapping[str, Results] | Sequence[Results], ratios: bool = False, alpha: float = 0.05) -> Grid:
     """Several fits side by side, with ``as_html()``, ``as_latex()`` and ``as_markdown()``."""
-    named = fits if isinstance(fits, Mapping) else {f"Model {number}": fit for number, fit in enumerate(fits, 1)}
+    listed = [fits] if isinstance(fits, Results) else fits
+    named = listed if isinstance(listed, Mapping) else {f"Model {number}": fit for number, fit in enumerate(listed, 1)}
+    _checked(list(named.values()), "pt.table([first, second])")
     return tables.side_by_side({str(name): fit.fitted for name, fit in named.items()}, ratios, alpha)
+
+
+def _checked(fits: Sequence[Any], usage: str) -> Sequence[Results]:
+    if not all(isinstance(fit, Results) for fit in fits):
+        raise PyontramError(f"Pass what fit() returned, as {usage}.")
+    return fits

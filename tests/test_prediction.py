@@ -88,3 +88,13 @@ def test_offset_is_a_shift_with_coefficient_one(model, sign, data):
     assert_allclose(shifted.params + 1, plain.params, rtol=1e-6)
     moved = plain.predict({"x": [0, 1]}, "trafo", [1]).diff().iloc[1, 0]
     assert moved == pytest.approx(sign * plain.params["x"])
+
+
+@pytest.mark.parametrize(
+    ("dist", "sigma"), [("loglogistic", 0.95), ("loglogistic", 1.3), ("lognormal", 3), ("weibull", 3)]
+)
+def test_means_with_heavy_tails(dist, sigma, data):
+    fit = pt.Survreg("value ~ 1", data, dist=dist, scale=sigma).fit()
+    factors = {"loglogistic": 1 / np.sinc(sigma) if sigma < 1 else np.inf, "lognormal": np.exp(sigma**2 / 2)}
+    expected = np.exp(fit.location_scale()["estimate"].item()) * factors.get(dist, gamma(1 + sigma))
+    assert fit.predict(data[:1], "mean").item() == pytest.approx(expected, rel=1e-6)

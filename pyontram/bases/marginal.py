@@ -84,6 +84,12 @@ class Marginal:
             return float(self.times[at] + following) / 2
         return float(self.times[at])
 
+    def crowded(self, degree: int) -> bool:
+        """Whether many distinct values, and 95% of the events, share one cell of the inner map's grid."""
+        cell = ((self.times - self.times[0]) / np.ptp(self.times) * degree).astype(int)
+        weights = np.bincount(cell, self.events.weights)
+        return bool(weights.max() > 0.95 * weights.sum() and np.count_nonzero(cell == weights.argmax()) > 10)
+
     def inner_map(self) -> InnerMap:
         """Return g of the default basis."""
         degree = 6 + int(np.ceil(np.sqrt(self.size)))

@@ -48,8 +48,8 @@ class Recipe:
             upper = lower + (np.ptp(marginal.range) or abs(lower) or 1.0)
         if lower == upper:
             raise PyontramError(
-                f"{name} is so heavily tied that both ends of the support are {lower:g}. Give "
-                "support=(a, b) or a wider prob=, or treat the values as levels with Polr."
+                f"{name} gives a support with both ends at {lower:g}, as heavy ties or late entries can. Give "
+                "support=(a, b) or a wider prob=, or treat tied values as levels with Polr."
             )
         if self.log_first and lower <= 0:
             raise PyontramError(f"Under a logarithm the support must be positive; it starts at {lower:g}.")

@@ -26,7 +26,8 @@ def estimate(problem: Problem, found: Maximum, null_loglik: float, robust: bool)
     elif found.drift is not None and not separated.any():
         notes.append(
             "Some parameters of h have no finite estimate (separation): a stratum lacks events or an extreme "
-            "level, or part of the support has no data. Predictions there are limits; merge strata or levels."
+            "level, or part of the support has no data. Predictions there are limits; merge strata or levels, "
+            "or lower order=."
         )
     if covariance.merged_ties:
         notes.append("The information is not positive definite, so standard errors treat tied parameters of h as one.")

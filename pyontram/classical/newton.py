@@ -74,6 +74,8 @@ def _climb(
             far = function(point + 10 * step)
             if _stays_level(far, current, flat) and far.gradient @ step > -gain / 100:
                 return Maximum(point, current, iteration, True, step)
+        if gain < -max(flat, tolerance):
+            return Maximum(point, current, iteration, False)  # rounding has spoilt the step
         if gain < tolerance or (gain < 1e6 * tolerance and changed**2 * gain < stale**2 * previous):
             return Maximum(point + step, replace(current, value=current.value + gain / 2), iteration + 1, True)
         length = 1.0
@@ -135,14 +137,20 @@ def _step(evaluation: Evaluation, point: np.ndarray, free: np.ndarray, constrain
         return evaluation.information.step(evaluation.gradient, free)
     information = evaluation.information if free.all() else evaluation.information[np.ix_(free, free)]
     scaled, scale = equilibrate(information)
-    gradient, factor = evaluation.gradient[free] * scale, damped_cholesky(scaled)
-    move = solve_factored(factor, gradient)
-    normals, slack = constraints[:, free] * scale, constraints @ point
-    if (slack + normals @ move < 0).any():
-        lengths = np.linalg.norm(normals, axis=1)
-        movable = lengths > 0
-        normals, slack = normals[movable] / lengths[movable, None], slack[movable] / lengths[movable]
-        move = _constrained(scaled, factor, gradient, move, normals, slack)
+    gradient, normals, slack = evaluation.gradient[free] * scale, constraints[:, free] * scale, constraints @ point
+    lengths = np.linalg.norm(normals, axis=1)
+    movable = lengths > 0
+    normals, slack = normals[movable] / lengths[movable, None], slack[movable] / lengths[movable]
+    for ridge in (0.0, 1e-10, 1e-8, 1e-6):
+        damped = scaled + ridge * np.eye(len(scaled)) if ridge else scaled
+        factor = damped_cholesky(damped)
+        move = solve_factored(factor, gradient)
+        if (slack + normals @ move >= 0).all():
+            break
+        move = _constrained(damped, factor, gradient, move, normals, slack)
+        # A true solution gains at least its own curvature. Near singularity, rounding can spoil that.
+        if gradient @ move > 0.5 * move @ damped @ move - 1e-12:
+            break
     step = np.zeros(len(point))
     step[free] = scale * move
     return step

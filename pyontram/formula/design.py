@@ -234,9 +234,5 @@ def _check_width(terms: Sequence[Term], factors: dict[str, Factor], evaluator: E
 
 def _check_bytes(blocks: list[Block], rows: int) -> None:
     sizes = [16 * rows * math.prod(1 if c.sparse else len(c.suffixes) for c in b.codings) for b in blocks]
-    if sum(sizes) > limits.DESIGN_BYTES:
-        raise PyontramError(
-            f"The design needs about {sum(sizes) / 2**30:,.0f} GB, past the limit of "
-            f"{limits.DESIGN_BYTES // 2**30} GB; the largest term is {blocks[int(np.argmax(sizes))].term}. "
-            "Simplify it, or pass a Dask frame with smaller partitions."
-        )
+    if sizes:
+        limits.check_bytes(sum(sizes), f"the term {blocks[int(np.argmax(sizes))].term}")

@@ -76,7 +76,7 @@ class Encoder:
             return None
         # A transform of a number need not take its extremes where the number does.
         transformed = self.parsed.columns(e for e in expressions if self.parsed.column(e) is None)
-        as_factor = self.parsed.columns(e for e in expressions if syntax.called(syntax.tree(e)) == "C")
+        as_factor = self.parsed.columns(filter(None, map(syntax.as_factor, expressions)))
         axes: dict[str, Any] = {}
         for name in names:
             if self.schema[name].levels:

@@ -177,4 +177,6 @@ def _compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
             held = column.categories if isinstance(column, pd.Categorical) else column
             if len(held) and isinstance(held[0], str) != isinstance(constant, str):
                 raise TypeError(f"it compares values such as {listing(held[:1])} with {constant!r}; match the types")
+    if any(np.any(pd.isna(side)) for side in (left, right)):
+        raise ValueError("it compares a value that is undefined in some rows, such as the log of a negative number")
     return functions.OPERATORS[type(operator)](left, right)

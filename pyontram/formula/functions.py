@@ -23,7 +23,8 @@ class Coded:
 
 
 def _categorical(values: Any, contrasts: Any = None, *, levels: Any = None, spans_intercept: bool = True) -> Coded:
-    return Coded(values, contrasts, levels, spans_intercept, levels is not None and contrasts is not None)
+    order = None if levels is None else list(levels)
+    return Coded(values, contrasts, order, spans_intercept, levels is not None and contrasts is not None)
 
 
 def _hashed(values: Any, levels: int, contrasts: Any = None, *, spans_intercept: bool = False) -> Coded:
@@ -89,7 +90,7 @@ _REMEDIES = {
     **dict.fromkeys(("factor", "as.factor", "ordered"), "write C(x) for a factor"),
     **dict.fromkeys(("lag", "mean", "std", "sum", "min", "max", "median"), _BATCH),
     **dict.fromkeys(("ns", "rcs", "s"), 'write cr(x, df=4, constraints="center") for a natural spline'),
-    **dict.fromkeys(("cs", "ci", "offset"), "it must be a term of its own, in the shift part"),
+    **dict.fromkeys(("cs", "ci", "offset"), "it must be a term of its own, added in the shift part"),
     "text": "it belongs directly inside cs() or ci()",
     "strata": "write 'response | strata ~ terms'",
 }
@@ -100,6 +101,11 @@ def objection(node: ast.AST, context: Collection[str]) -> str | None:
     for part in ast.walk(node):
         if not isinstance(part, _NODES):
             return f"Python's {type(part).__name__} is not allowed; join conditions with & and |, or add a column"
+        if isinstance(part, ast.Compare) and any(
+            isinstance(getattr(side, "op", None), ast.BitAnd | ast.BitOr | ast.Invert)
+            for side in (part.left, *part.comparators)
+        ):
+            return "&, | and ~ bind more tightly than a comparison, so put each in brackets, as (a == 1) | (b > 0)"
         name = syntax.called(part)
         if name is None or name in FUNCTIONS or name in compat.STATEFUL or name in context:
             continue

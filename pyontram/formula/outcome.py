@@ -86,6 +86,10 @@ class Ordinal:
 
 def _labels(evaluator: Evaluator, expression: str, table: Table) -> Any:
     values = evaluator.value(expression, table)
+    if isinstance(values, Coded) and values.levels is not None:
+        levels = plain_levels(values.levels)
+        codes = level_codes(values.values, levels, evaluator.parsed.response, "Add it to levels=.")
+        values = pd.Categorical.from_codes(codes, levels, ordered=True)
     values = values.values if isinstance(values, Coded) else values
     if np.shape(values) != (len(table),) or table.kinds.get(evaluator.parsed.label(expression)) == "objects":
         raise PyontramError(f"The outcome {evaluator.parsed.response} must be one number or label per row.")
@@ -122,6 +126,8 @@ class Continuous:
             if role not in parsed.roles:
                 return np.full(len(table), absent)
             values = evaluator.numbers(parsed.roles[role], table, finite=False)
+            given = np.all([~pd.isna(table.columns[c]) for c in parsed.columns([parsed.roles[role]])], axis=0)
+            table.refuse(np.isnan(values) & given, f"{parsed.label(parsed.roles[role])} is undefined", fix)
             return np.where(np.isnan(values), absent, values)
 
         if form == "interval":
@@ -157,7 +163,8 @@ def _events(evaluator: Evaluator, table: Table) -> np.ndarray:
     parsed = evaluator.parsed
     expression = parsed.roles["event"]
     values = np.asarray(evaluator.typed(expression, table))
-    values = np.broadcast_to(values, len(table))
+    if values.shape != (len(table),):
+        values = evaluator.as_numbers(values, expression, table)
     if not ((values == 0) | (values == 1)).all():
         codes, label = sorted(pd.unique(values).tolist()), parsed.label(expression)
         example = parsed.response.replace(f", {label}", f", {label} == {codes[-1]!r}")

@@ -43,13 +43,13 @@ class Parsed:
     def response(self) -> str:
         return self.label(self.left)
 
-    def without(self, label: str) -> str:
-        """Return the formula with one shift term or network left out, and every '.' written in full."""
+    def without(self, label: str | None) -> str:
+        """Return the formula without the shift term or network ``label``, and with every '.' written out."""
         terms = {self.term_label(term): _product(term) for term in self.shift}
         for network in self.networks:
             inputs = ", ".join([*network.inputs, *(f"text({text})" for text in network.texts)])
             terms[network.label] = f"{'ci' if network.intercept else 'cs'}({inputs})"
-        if label not in terms:
+        if label is not None and label not in terms:
             raise PyontramError(f"The model has no term {label!r}. Its terms are {listing(terms, 30)}.")
         shift = [*(text for name, text in terms.items() if name != label), *(f"offset({o})" for o in self.offsets)] or [
             "1"
@@ -123,7 +123,7 @@ def parse(
     mentioned = set(names)
     names += [name for name in columns if name not in mentioned]
     try:
-        parsed = _assemble(formula, tuple(names), parts, reserved, pooled)
+        parsed = _assemble(formula, tuple(names), parts, reserved, context, pooled)
         for expression in [*parsed.roles.values(), *parsed.linear, *parsed.inputs]:
             _check_expression(parsed, expression, context)
     except (SyntaxError, RecursionError, MemoryError) as error:
@@ -137,7 +137,14 @@ def parse(
     return replace(parsed, names=parsed.names[: last + 1])
 
 
-def _assemble(text: str, names: tuple[str, ...], parts: list[str], reserved: tuple[str, ...], pooled: bool) -> Parsed:
+def _assemble(
+    text: str,
+    names: tuple[str, ...],
+    parts: list[str],
+    reserved: tuple[str, ...],
+    context: tuple[str, ...],
+    pooled: bool,
+) -> Parsed:
     form, roles = read_response(syntax.tree(parts[0]), syntax.restore(parts[0], names))
     parsed = Parsed(text, names, ast.unparse(syntax.tree(parts[0])), form, roles)
 
@@ -156,6 +163,12 @@ def _assemble(text: str, names: tuple[str, ...], parts: list[str], reserved: tup
         if len(term) == 1 and isinstance(node := syntax.tree(term[0]), ast.Call)
         if syntax.called(node) in ("cs", "ci", "offset")
     }
+    # A term that is only taken away still has to exist, and stays out of a network's '.'.
+    removed = {e for part in parts[1:] if "-" in part for term in expand(syntax.adding(part), []) for e in term} - set(
+        calls
+    )
+    for expression in sorted(removed):
+        _check_expression(parsed, expression, context)
     available = free(calls, *strata)
     shift = tuple(term for term in expand(parts[2], available) if len(term) > 1 or term[0] not in calls)
     scale = expand(parts[3], available)
@@ -173,7 +186,7 @@ def _assemble(text: str, names: tuple[str, ...], parts: list[str], reserved: tup
                 'write cr(x, df=3, constraints="center").'
             )
         if syntax.DOT in arguments:
-            arguments = [a for a in arguments if a != syntax.DOT] + free(calls, *strata, *shift)
+            arguments = [a for a in arguments if a != syntax.DOT] + free(calls, removed, *strata, *shift)
         networks.append(_network(label, syntax.called(node) == "ci", arguments))
     if pooled:
         if strata or scale or offsets:

@@ -127,3 +127,22 @@ def check_size(part: str, dot: int) -> None:
             f"The formula's products and powers expand to more than {limits.TERMS:,} terms. "
             "Name the interactions that you need, as a:b."
         )
+
+
+def adding(part: str) -> str:
+    """Return a part in which each term that it takes away is added instead."""
+    in_python, written = [False], []
+    for token in tokens(part):
+        if token[-1] in "({[":
+            in_python.append(in_python[-1] or token != "(")
+        elif token in ")}]" and len(in_python) > 1:
+            in_python.pop()
+        written.append("+" if token == "-" and not in_python[-1] else token)
+    return "".join(written)
+
+
+def as_factor(expression: str) -> str | None:
+    """Return the name in ``C(name, ...)``, if the expression has just that form."""
+    node = tree(expression)
+    plain = isinstance(node, ast.Call) and called(node) == "C" and node.args and isinstance(node.args[0], ast.Name)
+    return ast.unparse(node.args[0]) if plain and isinstance(node, ast.Call) else None

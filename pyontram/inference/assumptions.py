@@ -95,6 +95,11 @@ def proportionality(refits: Refits) -> pd.DataFrame:
     fitted, rows, results = refits.fitted, refits.block, {}
     if fitted.basis.size - fitted.basis.fixed.sum() < 2:
         raise PyontramError("h has a single free parameter, so there is no proportionality to test.")
+    if rows.scale.width and not fitted.family.scale_shift:
+        raise PyontramError(
+            "A scale term multiplies strata but not shifts, so the two models are not nested. Test the model without "
+            "it, or with scale_shift=True."
+        )
     for label, positions in term_columns(fitted).items():
         if positions[0] >= rows.shift.width:
             continue

@@ -60,7 +60,7 @@ def overlap(link: str, delta: pd.DataFrame) -> pd.DataFrame:
 
 
 def roc(fitted: Fitted, delta: pd.DataFrame, at: Any) -> pd.DataFrame:
-    rates = np.linspace(0, 1, 101) if at is None else np.atleast_1d(np.asarray(at, dtype=float))
+    rates = np.linspace(0, 1, 101) if at is None else pd.to_numeric(np.ravel(at), errors="coerce").astype(float)
     if not ((rates >= 0) & (rates <= 1)).all():
         raise PyontramError("at= must hold false positive rates between 0 and 1.")
     link = fitted.family.link

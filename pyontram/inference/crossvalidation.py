@@ -13,7 +13,7 @@ from pyontram.formula.training import Source
 from pyontram.inference.refits import Refits
 from pyontram.inference.scores import Scored
 from pyontram.inference.wald import normal_table
-from pyontram.neural.schedule import assign_folds
+from pyontram.neural.folds import assign_folds, split_subjects
 from pyontram.prediction import NewRows
 
 
@@ -26,14 +26,24 @@ def _scored(fitted: Fitted, source: Source) -> Scored:
     return Scored.of(NewRows.of(fitted, source.data, source.inputs, True, source.weights, source.cluster))
 
 
+def _weighted(source: Source, weights: np.ndarray) -> Source:
+    """Return the rows with these weights."""
+    return (source if source.weights is None else replace(source, weights=weights)).take(np.flatnonzero(weights))
+
+
 def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) -> Scored:
     """Score every training row by a refit to the other folds. Clusters stay whole."""
     check_count("folds", folds, 2, 10_000)
-    source = replace(refits.source, formula=formula or refits.source.formula)
-    fold, parts = assign_folds(refits.block, folds, np.random.default_rng(seed)), []
-    for k in range(folds):
-        fitted = _refit(refits, source.take(np.flatnonzero(fold != k)))
-        parts.append(_scored(fitted, source.take(np.flatnonzero(fold == k))))
+    source = replace(refits.source, formula=formula or refits.fitted.encoder.parsed.without(None))
+    rows, generator, parts = refits.block, np.random.default_rng(seed), []
+    weights = rows.frequencies
+    if rows.cluster is None and (weights % 1 == 0).all() and (weights > 1).any():
+        shares = split_subjects(weights, folds, generator)
+    else:
+        shares = weights * (assign_folds(rows, folds, generator) == np.arange(folds)[:, None])
+    for held in shares[shares.any(axis=1)]:
+        training, testing = (_weighted(source, part) for part in (weights - held, held))
+        parts.append(_scored(_refit(refits, training), testing))
     cluster = (
         None if source.cluster is None else np.concatenate([part.cluster for part in parts if part.cluster is not None])
     )

@@ -17,7 +17,7 @@ from pyontram.rows import Rows
 
 def ratio_test(gain: float, df: float) -> dict[str, float]:
     """Return the test for a gain in log-likelihood."""
-    statistic = float(np.maximum(2 * gain, 0))
+    statistic = 2 * max(gain, 0.0) if gain > -1e-4 else np.nan  # a real loss means that a fit missed its maximum
     return {"chi2": statistic, "df": df, "p": float(chdtrc(df, statistic)) if df > 0 else np.nan}
 
 
@@ -49,7 +49,7 @@ def _check_nested(small: Refits, large: Refits) -> None:
     families = small.fitted.family, large.fitted.family
     alike = families[0].link_name == families[1].link_name and _same_basis(small, large)
     alike &= not inner.scale.width or families[0].scale_shift == families[1].scale_shift
-    if not alike or not _spanned(inner, outer, families[0].sign * families[1].sign):
+    if not alike or not _spanned(inner, outer, families[0].sign * families[1].sign, families[1].scale_shift):
         raise PyontramError(f"The fits {names} are not nested, so the test does not apply. Compare their aic.")
 
 
@@ -64,17 +64,20 @@ def _same_basis(small: Refits, large: Refits) -> bool:
     )
 
 
-def _spanned(inner: Rows, outer: Rows, sign: int) -> bool:
+def _spanned(inner: Rows, outer: Rows, sign: int, scale_shift: bool) -> bool:
     sample = np.unique(np.linspace(0, len(inner) - 1, 5_000).astype(int))
     inner, outer = inner.take(sample), outer.take(sample)
     offsets = [np.zeros(len(sample)) if rows.offset is None else rows.offset for rows in (inner, outer)]
+    # Where a scale term multiplies h alone, neither h's intercept nor its strata can stand in for a shift.
+    apart = inner.scale.width > 0 and not scale_shift
+    shift = np.column_stack([inner.shift.toarray(), offsets[0] - sign * offsets[1]])
     pairs = [
-        (inner.strata.toarray(), outer.strata),
-        (np.column_stack([inner.shift.toarray(), offsets[0] - sign * offsets[1]]), outer.strata.beside(outer.shift)),
-        (inner.scale.toarray(), outer.scale),
+        (inner.strata.toarray(), outer.strata, True),
+        (shift, outer.shift if outer.scale.width and not scale_shift else outer.strata.beside(outer.shift), not apart),
+        (inner.scale.toarray(), outer.scale, True),
     ]
-    for columns, design in pairs:
-        columns, span = (part - part.mean(axis=0) for part in (columns, design.toarray()))
+    for columns, design, centred in pairs:
+        columns, span = (part - centred * part.mean(axis=0) for part in (columns, design.toarray()))
         span /= np.maximum(np.linalg.norm(span, axis=0), 1e-300)
         left = columns - span @ np.linalg.lstsq(span, columns, rcond=1e-12)[0]
         if (np.linalg.norm(left, axis=0) > 1e-6 * np.linalg.norm(columns, axis=0) + 1e-300).any():
@@ -86,18 +89,28 @@ def drop1(refits: Refits) -> pd.DataFrame:
     """Test each term that no interaction contains, by refitting without it."""
     refits.require_likelihood("A likelihood-ratio test")
     fitted, parsed = refits.fitted, refits.fitted.encoder.parsed
-    estimate, shifts, rows = fitted.estimate, len(fitted.estimate.beta), {}
+    encoder, estimate, rows = fitted.encoder, fitted.estimate, {}
     outermost = {
         prefix + parsed.term_label(term)
         for prefix, terms in (("", parsed.shift), ("scl_", parsed.scale))
         for term in terms
         if not any(set(term) < set(other) for other in terms)
     }
-    for label, positions in term_columns(fitted).items():
+    # All columns take part, since one that the fit dropped may be needed once a term has gone.
+    owners = {
+        part: np.array(
+            [prefix + block.term for block in getattr(encoder, part).blocks for _ in range(block.width)], object
+        )
+        for part, prefix in (("shift", ""), ("scale", "scl_"))
+    }
+    for label in term_columns(fitted):
         if label in outermost:
-            keep = np.setdiff1d(np.arange(len(estimate.coefficients)), positions)
-            smaller = methodcaller("select", shift=keep[keep < shifts], scale=keep[keep >= shifts] - shifts)
-            loglik = attained(refits.solve(refits.rows.transform(smaller))[1])
-            aic = 2 * (estimate.df - len(positions) - loglik)
-            rows[label] = {"loglik": loglik, "aic": aic} | ratio_test(estimate.loglik - loglik, len(positions))
+            keep = {part: np.flatnonzero(labels != label) for part, labels in owners.items()}
+            problem, found = refits.solve(
+                refits.model.rows.transform(methodcaller("select", encoder.strata.kept, **keep))
+            )
+            loglik, df = attained(found), int(problem.free.sum())
+            rows[label] = {"loglik": loglik, "aic": 2 * (df - loglik)} | ratio_test(
+                estimate.loglik - loglik, estimate.df - df
+            )
     return pd.DataFrame(list(rows.values()), list(rows), ["loglik", "aic", "chi2", "df", "p"])

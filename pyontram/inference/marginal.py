@@ -1,5 +1,6 @@
 """Average marginal effects and marginal means, with standard errors by the delta method."""
 
+import ast
 import itertools
 import math
 from collections.abc import Sequence
@@ -10,12 +11,19 @@ import pandas as pd
 
 from pyontram.errors import PyontramError, listing, nearest
 from pyontram.fitted import Fitted
+from pyontram.formula import syntax
 from pyontram.formula.table import as_frame
 from pyontram.inference.delta import quantity, spread
 from pyontram.inference.wald import normal_table
 from pyontram.prediction import NewRows
 
 MAX_GRID = 100_000
+_SMOOTH = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow
+_STEPS = (
+    "C",
+    "hashed",
+    *(f"np.{name}" for name in ("ceil", "digitize", "floor", "isin", "rint", "round", "sign", "trunc")),
+)
 
 
 class Population:
@@ -40,10 +48,7 @@ class Population:
             )
         if encoder.schema[name].levels:
             return encoder.schema[name].levels
-        codings = (
-            c for design in (encoder.strata, encoder.shift, encoder.scale) for b in design.blocks for c in b.codings
-        )
-        if any(coding.levels and encoder.parsed.columns([coding.expression]) == [name] for coding in codings):
+        if name in encoder.parsed.columns(filter(None, map(syntax.as_factor, encoder.parsed.linear))):
             return np.unique(self.frame[name]).tolist()
         return [0.0, 1.0] if set(np.unique(self.frame[name])) == {0, 1} else None
 
@@ -80,14 +85,16 @@ def effects(
     people: Population, variables: Sequence[str] | None, kind: str | None, at: Any, alpha: float
 ) -> pd.DataFrame:
     frame, share, cases = people.frame, people.weights / people.weights.sum(), {}
-    for name in [variables] if isinstance(variables, str) else variables or list(frame):
+    for name in list(frame) if variables is None else _names(variables):
         if (levels := people.levels(name)) is not None:
             for level in levels[1:]:
                 pair = [(frame.assign(**{name: level}), share), (frame.assign(**{name: levels[0]}), -share)]
                 cases[name, f"{_label(level)} vs {_label(levels[0])}"] = pair
             continue
-        # Steps stay within the observed range, outside which a spline or a logarithm may not exist.
-        x, step = frame[name], 1e-4 * (frame[name].std() or 1.0)
+        _refuse_jumps(people.fitted, name)
+        # Steps are small beside each value and stay in the observed range, as a logarithm or a spline needs.
+        x, size = frame[name], frame[name].std() if frame[name].nunique() > 1 else 1.0
+        step = 1e-4 * (np.minimum(x, size) if (x > 0).all() else size)
         above, below = np.minimum(x + step, x.max()), np.maximum(x - step, x.min())
         if x.min() == x.max():
             above, below = x + 1e-4, x - 1e-4
@@ -103,7 +110,7 @@ def effects(
 
 
 def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any, alpha: float) -> pd.DataFrame:
-    names = [by] if isinstance(by, str) else list(by)
+    names = _names(by)
     if numeric := [name for name in names if people.levels(name) is None]:
         raise PyontramError(f"{listing(numeric)} is not a factor. Use predict_interval() at the values that you want.")
     axes = {name: people.levels(name) or [mean] for name, mean in people.typical().items()}
@@ -116,6 +123,25 @@ def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any
     )
     index = pd.MultiIndex.from_tuples([(*key, label) for key in groups for label in labels], names=[*names, "at"])
     return normal_table(values, errors, index, alpha).drop(columns=["z", "p"])
+
+
+def _names(variables: str | Sequence[str]) -> list[str]:
+    names = [variables] if isinstance(variables, str) else [str(name) for name in variables]
+    if not names:
+        raise PyontramError("Name at least one predictor.")
+    return names
+
+
+def _refuse_jumps(fitted: Fitted, name: str) -> None:
+    parsed = fitted.encoder.parsed
+    for expression in parsed.linear:
+        for node in ast.walk(syntax.tree(expression)):
+            jumps = isinstance(node, ast.Compare | ast.BinOp) and not isinstance(getattr(node, "op", None), _SMOOTH)
+            if (jumps or syntax.called(node) in _STEPS) and name in parsed.columns([ast.unparse(node)]):
+                raise PyontramError(
+                    f"{name!r} has no effect per unit, since the term {parsed.label(expression)} jumps. Make that term "
+                    "a column of the data, or name the other predictors in variables=."
+                )
 
 
 def _label(level: Any) -> str:

@@ -13,7 +13,7 @@ from pyontram.classical.newton import Maximum
 from pyontram.classical.objective import Evaluation
 from pyontram.classical.problem import Problem
 from pyontram.errors import check_alpha, check_choice
-from pyontram.inference.refits import Refits
+from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import standard_errors
 
 
@@ -32,6 +32,7 @@ class Restriction:
         self.visited = [np.append(best.point[: self.baseline], forward @ best.point[self.baseline :])]
         self.estimate = float(self.visited[0][self.at])
 
+    @np.errstate(all="ignore")  # a trial point may overflow, and is then rejected
     def _function(self, point: np.ndarray) -> Evaluation:
         k, back = self.baseline, self.back
         found = self.problem.objective.total(self.problem.chunks, np.append(point[:k], back @ point[k:]))
@@ -49,17 +50,23 @@ class Restriction:
         start = min(self.visited, key=lambda point: abs(point[self.at] - value)).copy()
         start[self.at] = value
         found = self.problem.climb(start, function=self._function, free=self.free)
+        if not found.converged:  # the jump may have thrown rows far into a tail
+            start = np.append(self.problem.null()[0], np.zeros(len(start) - self.baseline))
+            start[self.at] = value
+            found = self.problem.climb(start, function=self._function, free=self.free)
         if found.converged and found.drift is None:
             self.visited.append(found.point)
         return found
 
     def profile(self, value: float) -> float:
         """Return the signed root of the likelihood-ratio statistic."""
-        drop = self.best.evaluation.value - self.fit(value).evaluation.value
+        drop = self.best.evaluation.value - attained(self.fit(value))
         return float(np.sign(self.estimate - value) * np.sqrt(2 * np.maximum(drop, 0)))
 
     def score(self, value: float) -> float:
         found = self.fit(value)
+        if not found.converged:
+            return np.nan
         found = replace(found, evaluation=self._function(found.point))
         inverse = self.problem.inverse(found)[0]
         variance = inverse[self.at - inverse.shape[1] + len(inverse), self.at]

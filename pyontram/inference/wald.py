@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -174,5 +175,7 @@ def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.Dat
     named = weights if all(isinstance(row, Mapping) for row in weights.values()) else {"contrast": weights}
     if unknown := [name for row in named.values() for name in row if name not in names]:
         raise PyontramError(f"There is no coefficient {listing(unknown)}.{nearest(str(unknown[0]), names)}")
+    if not all(isinstance(weight, Real) for row in named.values() for weight in row.values()):
+        raise PyontramError("Each weight of a contrast must be one number.")
     matrix = np.array([[row.get(name, 0) for name in names] for row in named.values()], dtype=float)
     return normal_table(*combine(fitted, matrix), list(named), alpha)

@@ -71,7 +71,9 @@ class Backbone:
                 "connection, give a folder that holds the model, or pass a torch.nn.Module of your own."
             ) from error
         with torch.no_grad():
-            features = Pooled(model.eval())(torch.ones(1, 2, dtype=torch.long) if text else torch.zeros(1, 3, 64, 64))
+            features = Pooled(model.eval())(
+                torch.ones(1, 2, dtype=torch.long) if text else torch.zeros(1, 3, 64, 64).float()
+            )
         weights = {key: value.numpy().copy() for key, value in model.state_dict().items()}
         label = Path(name).name if Path(name).is_dir() else name
         return cls(label, model.config.to_json_string(use_diff=False), weights, features.shape[1], **extras)
@@ -95,7 +97,7 @@ class Backbone:
             model = transformers.AutoModel.from_config(config)
         if self.weights:
             model.load_state_dict({key: torch.tensor(value) for key, value in self.weights.items()})
-        return Pooled(model).eval()
+        return Pooled(model).float().eval()
 
     def tokenise(self, texts: list[str]) -> Tensor:
         tokenizer = require("tokenizers", "pretrained").Tokenizer.from_str(self.tokenizer)

@@ -8,6 +8,7 @@ import torch
 from scipy.stats import yeojohnson
 from torch import Tensor
 
+from pyontram import limits
 from pyontram.errors import PyontramError
 from pyontram.formula.design import Design
 from pyontram.formula.evaluate import Evaluator
@@ -88,6 +89,8 @@ def _most_normal_power(values: np.ndarray) -> float:
 
 
 def _gather(design: Design, vectors: list[str], evaluator: Evaluator, table: Table) -> np.ndarray:
+    widest = max(design.blocks, key=lambda block: block.width).term if design.blocks else ""
+    limits.check_bytes(24 * len(table) * len(design.kept), f"the network input {widest}")
     parts = [design.build(evaluator, table).toarray()]
     for name in vectors:
         try:

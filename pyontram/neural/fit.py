@@ -21,10 +21,11 @@ from pyontram.inputs.branches import plan
 from pyontram.neural import checkpoint
 from pyontram.neural.calibration import Trained, calibrate
 from pyontram.neural.ensemble import Calibration, Ensemble, Learnt
+from pyontram.neural.folds import training_folds
 from pyontram.neural.loss import Loss
 from pyontram.neural.members import Layout, Members
 from pyontram.neural.refit import explained, refit
-from pyontram.neural.schedule import FOLDS, Schedule, Settings, assign_folds
+from pyontram.neural.schedule import Schedule, Settings
 from pyontram.neural.terms import Architecture
 from pyontram.neural.training import Trainer, gather, seed_torch
 from pyontram.rows import Rows
@@ -40,8 +41,7 @@ def fit_networks(
 ) -> tuple[Estimate, Ensemble]:
     """Fit the networks of a model whose other terms make the problem ``linear``."""
     family, basis, device = linear.family, linear.basis, settings.device
-    rows = encoder.rows(table)
-    columns, softmax = rows.strata.width + rows.shift.width, family.baseline
+    columns, softmax = len(encoder.strata.kept) + len(encoder.shift.kept), family.baseline
     if columns > limits.COLUMNS_BESIDE_NETWORK or basis.size > limits.COLUMNS_BESIDE_NETWORK:
         raise PyontramError(
             f"Beside a network, linear columns ({columns:,} here) and thresholds ({basis.size:,}) are each limited "
@@ -51,7 +51,8 @@ def fit_networks(
         raise PyontramError("With the scale fixed, h has only a location left for ci() to give. Use cs().")
     saved = checkpoint.read(settings.checkpoint)
     seed = _agree_on_seed(settings, saved)
-    folds = assign_folds(rows, max(settings.ensemble, FOLDS), np.random.default_rng(seed))
+    table, folds = training_folds(encoder, table, settings.ensemble, seed)
+    rows = encoder.rows(table)
     inference = settings.inference and not softmax
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
         seed_torch(seed, 0, device)

@@ -1,20 +1,14 @@
-"""How long and in what batches the members train, and which rows each one holds out."""
+"""How long and in what batches the members train."""
 
 import math
 from dataclasses import dataclass
 from os import PathLike
 
-import numpy as np
-import pandas as pd
 import torch
 
-from pyontram.errors import PyontramError, check_count
+from pyontram.errors import check_count
 from pyontram.inputs.branches import TermPlan
 from pyontram.inputs.image import Images
-from pyontram.rows import Rows
-
-FOLDS = 5
-LEAST_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -69,20 +63,3 @@ class Schedule:
         """Return the share of the full learning rate: up quickly, level, then down in a line."""
         total = self.epochs * self.steps
         return min(1.0, (step + 1) / max(total / 20, 5), 1.5 * (1 - step / total) + 0.01)
-
-
-def assign_folds(rows: Rows, folds: int, generator: np.random.Generator) -> np.ndarray:
-    """Return each row's fold: whole clusters if there are any, otherwise balanced on the outcome."""
-    units = np.arange(len(rows)) if rows.cluster is None else pd.factorize(rows.cluster)[0]
-    count = int(units.max()) + 1
-    if count < max(folds, LEAST_ROWS if rows.cluster is None else 0):
-        what = f"{max(folds, LEAST_ROWS)} complete rows" if rows.cluster is None else f"{folds} clusters"
-        raise PyontramError(
-            f"Holding rows out needs at least {what}, and there are {count}. Fit a classical model to all."
-        )
-    order = generator.permutation(count)
-    if rows.cluster is None:
-        order = order[np.argsort(rows.response.point[order], kind="stable")]
-    fold = np.empty(count, dtype=np.int64)
-    fold[order] = generator.permuted(np.tile(np.arange(folds), (-(-count // folds), 1)), axis=1).ravel()[:count]
-    return fold[units]

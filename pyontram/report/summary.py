@@ -272,6 +272,7 @@ def _location_scale(fitted: Fitted, alpha: float) -> list[Grid | str | Facts]:
         )
         reading = f"The time ratio exp(coef) multiplies {y} per unit of the predictor: above 1 means later events."
     sigma = 1 / fitted.basis.reported(fitted.estimate.theta[0])[1]
+    reading += " The offset is on the scale of h here, and of y in R." * bool(fitted.encoder.parsed.offsets)
     how = "fixed" if fitted.basis.fixed.any() else "maximum likelihood, divisor n"
     reading += f" The scale sigma is {number(sigma)} ({how})."
     return [

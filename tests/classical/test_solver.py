@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import linprog, minimize
 
 import pyontram as pt
+from pyontram import limits
 from pyontram.classical import chunks, newton, problem, start
 from pyontram.formula import design
 from tests.conftest import simulate
@@ -166,6 +167,15 @@ def test_separation_reached_in_one_long_step(outcome, link):
 def test_a_far_row_that_agrees_is_not_separation(size, data):
     far = pd.concat([data, data[data["y"] == 3][:1].assign(x=size)])
     assert_allclose(pt.Polr("y ~ x + g", far).fit().bse, pt.Polr("y ~ x + g", data).fit().bse, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"), [("value ~ x + poly(z, 60)", r"term poly\(z, 60\)"), ("value | g ~ x", "h by g")]
+)
+def test_a_design_past_the_limit_names_its_largest_part(formula, words, data, monkeypatch):
+    monkeypatch.setattr(limits, "DESIGN_BYTES", 100_000)
+    with pytest.raises(pt.PyontramError, match=words):
+        pt.Colr(formula, data)
 
 
 def test_non_convergence_is_reported(data, monkeypatch):

@@ -61,6 +61,10 @@ def test_matrix_equals_formulaic(terms, data):
         ("y ~ cs(z):x", "term of its own"),
         ("y ~ ci(x) + ci(z)", "ci(a, b)"),
         ("y ~ I(g == 1)", "match the types"),
+        ("y ~ I(x > 0 & z < 2)", "in brackets"),
+        ("y ~ I(log(x) > 0)", "undefined"),
+        ("y ~ . - Value", "Did you mean 'value'?"),
+        ("y ~ x - offset(z)", "added in the shift"),
         ("y ~ log(g)", "log(g)"),
         ("y ~ C(x)", "level for each row"),
         ("y ~ C(id):C(np.round(x, 2))", "limit of 5,000"),
@@ -146,3 +150,12 @@ def test_later_changes_to_the_frame_do_not_reach_the_model():
     model = pt.Polr("y ~ x", data)
     data.loc[:100, "x"] = np.nan
     assert_allclose(model.fit().params, pt.Polr("y ~ x", simulate()).fit().params)
+
+
+def test_a_column_taken_away_stays_out_of_a_network(data):
+    parsed = pt.Polr("y ~ cs(.) - value", data[["y", "x", "z", "value"]]).encoder.parsed
+    assert parsed.columns(parsed.inputs) == ["x", "z"]
+
+
+def test_levels_inside_the_response_set_its_order(data):
+    assert_allclose(pt.Polr("C(y, levels=[3, 2, 1, 0]) ~ x", data).fit().params, -pt.Polr("y ~ x", data).fit().params)

@@ -61,6 +61,8 @@ def test_range_of_levels(data):
         ('Surv(late, time, type="interval2")', "above the upper in row 7"),
         ("Surv(time, time < 0)", "Every row"),
         ('Surv(time, event, type="mstate")', "interval2"),
+        ('Surv(time, exp(log(x)) + 9, type="interval2")', "is undefined"),
+        ("Surv(time, C(event))", "one number per row"),
         ("Count(time)", "whole number"),
         ("x", "zero or negative"),
         ("g", "one number per row"),
@@ -85,3 +87,17 @@ def test_stratum_without_events(model, stratum, data):
     ).fit()
     assert_allclose(fit.params, rest.params, rtol=1e-4)
     assert_allclose(fit.bse, rest.bse, rtol=1e-3)
+
+
+@pytest.mark.parametrize("strata", ["I(x > 0)", "log(z)", "C(x > 0)"])
+def test_strata_with_events_raise_no_alarm(strata, data):
+    assert not pt.Coxph(f"Surv(time, event) | {strata} ~ g", data, order=3).fit().fitted.notes
+
+
+@pytest.mark.parametrize("model", [pt.Colr, pt.Coxph, pt.Lehmann])
+@pytest.mark.parametrize("outlier", [1e4, 1e6])
+def test_an_outlier_that_crowds_the_default_basis_is_named(model, outlier, data):
+    data.loc[0, "value"] = outlier
+    with pytest.warns(pt.PyontramWarning, match="sliver|no finite estimate") as caught:
+        fit = model("value ~ x", data).fit()
+    assert "outlier" in str(caught[0].message) and fit.llf == pytest.approx(fit.loglike())

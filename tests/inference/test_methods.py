@@ -195,3 +195,45 @@ def test_a_right_model_is_calibrated_and_a_shifted_one_is_not(model, response):
         fit.calibration(rows).eval("abs(predicted - observed)").max() for rows in (new, new.assign(x=new["x"] + 1))
     )
     assert right < 0.06 < 0.15 < wrong
+
+
+def test_cross_validation_splits_the_subjects_of_a_frequency_table():
+    people = simulate(3000)[["y", "g"]]
+    fits = pt.Polr("y ~ .", people.value_counts().reset_index(), weights="count").fit(), pt.Polr("y ~ g", people).fit()
+    assert_allclose(*(fit.added_value("g")[["nll_with", "gain", "se"]] for fit in fits), atol=0.002)
+
+
+def test_strata_do_not_nest_a_shift_beside_a_scale_term(data):
+    small, large = (pt.Colr(formula, data).fit() for formula in ("value ~ s | z", "value | s ~ 1 | z"))
+    for method in (small.proportionality, lambda: pt.anova(small, large)):
+        with pytest.raises(pt.PyontramError, match="not nested"):
+            method()
+
+
+def test_drop1_counts_what_a_dropped_column_could_replace(data):
+    with pytest.warns(pt.PyontramWarning, match="Dropped"):
+        fit = pt.Lm("value ~ s + cell", data.assign(cell=data["s"] + data["g"])).fit()
+    assert fit.drop1().loc["s", ["chi2", "df"]].tolist() == pytest.approx([0, 0], abs=1e-6)
+
+
+def test_marginal_effects_of_transforms_use_the_fitted_rows(data):
+    data = data.assign(c=np.exp(3 * data["x"]), value=data["value"].mask(data["x"] > 1.5))
+    fit = pt.Lm("value ~ log(c) + C(z > 2) + g", data).fit()
+    slope = fit.location_scale().loc["log(c)", "estimate"] * (1 / data.dropna()["c"]).mean()
+    assert fit.marginal_effects(np.array(["c"]))["estimate"].item() == pytest.approx(slope, rel=1e-4)
+    with pytest.raises(pt.PyontramError, match="jumps"):
+        fit.marginal_effects()
+    at_means = fit.predict(data[:3].assign(g=list("abc"), **data.dropna()[["c", "z"]].mean()))
+    assert_allclose(fit.marginal_means("g")["estimate"], at_means)
+
+
+def test_effect_on_a_mean_keeps_its_error_where_h_is_flat():
+    data = simulate(80).assign(value=lambda d: d["x"] + np.log(d["value"]) + 4 * (d["s"] == "v"))
+    fit = pt.Colr("value | s ~ x", data, order=4).fit()
+    assert (fit.new_rows(data).distribution().theta[:, [1, -1]] == 0).any()
+    assert fit.marginal_effects("x")["se"].item() < 0.2
+
+
+def test_score_test_of_an_overwhelming_effect(data):
+    fit = pt.Survreg("t ~ x + z", data.assign(t=np.exp(3 * data["x"] + 0.03 * np.log(data["value"])))).fit()
+    assert 10 < abs(fit.score_test().loc["x", "z"]) < 1e3

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
 
 import pyontram as pt
-from pyontram.neural.schedule import assign_folds
+from pyontram.neural.folds import assign_folds
 from pyontram.neural.training import Trainer
 from tests.conftest import simulate
 from validation.experiments import impropriety
@@ -60,6 +60,20 @@ def test_seed_repeats_and_global_state_is_left_alone(data):
     for fit in (second, pickle.loads(pickle.dumps(first)), copy.deepcopy(first)):
         assert_array_equal(fit.predict(), predicted)
     assert not np.allclose(other.predict(), predicted)
+
+
+def test_a_frequency_table_keeps_its_network():
+    people = simulate(6000).assign(z=lambda d: d["z"].round(1))[["y", "z", "s"]]
+    fit = pt.Polr("y ~ cs(z) + s", people.value_counts().reset_index(), weights="count").fit(seed=0, progress=False)
+    assert fit.loglike(people) > pt.Polr("y ~ C(z) + s", people).fit().llf - 30
+
+
+def test_default_dtype_of_the_user_does_not_matter(pictures):
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert pt.Polr("y ~ cs(img) + ci(light) + x", pictures).fit(**QUICK).predict().notna().all(axis=None)
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_summary_is_honest(data):
