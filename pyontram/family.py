@@ -13,6 +13,10 @@ class Effect(NamedTuple):
     power: int
     meaning: str
 
+    @property
+    def column(self) -> str:
+        return str(self.name).replace(" ", "_").replace("-", "_")
+
 
 @dataclass(frozen=True)
 class Family:

@@ -1,8 +1,12 @@
 """Integrals over a predictive distribution: its mean and its continuous ranked probability score."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from scipy.special import expit
+from torch import Tensor
 
 from pyontram.bases.smooth import Smooth
 from pyontram.distribution import Distribution, tensor
@@ -14,11 +18,12 @@ _WEIGHTS = _P * _REST / (_P * _REST).sum()
 _ROWS = 500
 
 
-def quantile_grid(distribution: Distribution) -> np.ndarray:
+def quantile_grid(distribution: Distribution, latent: Tensor | None = None) -> np.ndarray:
     """Return the quantiles at the nodes; probability beyond a flat end of h is put at that end."""
     basis, link = distribution.basis, distribution.link
     assert isinstance(basis, Smooth)
-    latent = torch.where(tensor(_S) < 0, link.quantile(tensor(_P)), link.upper_quantile(tensor(_REST)))
+    if latent is None:
+        latent = torch.where(tensor(_S) < 0, link.quantile(tensor(_P)), link.upper_quantile(tensor(_REST)))
     values = basis.invert(distribution.theta.numpy(), ((latent - distribution.location) / distribution.rate).numpy())
     lowest, highest = basis.unlocate(np.array([0.0, 1.0]))
     flat = (distribution.theta if distribution.unmoved is None else distribution.unmoved)[:, [1, -1]].numpy() <= 0
@@ -38,8 +43,7 @@ def mean(distribution: Distribution, levels: np.ndarray | None) -> np.ndarray:
     """Return E[Y]; ``levels`` are the values of an ordinal outcome's levels."""
     if levels is not None:
         return distribution.log_density(np.arange(len(levels))[None]).exp().numpy() @ levels
-    parts = (distribution.take(slice(at, at + _ROWS)) for at in range(0, len(distribution), _ROWS))
-    return np.concatenate([np.zeros(0), *(_mean(part) for part in parts)])
+    return _in_rows(distribution, lambda part, _: _mean(part))
 
 
 def _mean(distribution: Distribution) -> np.ndarray:
@@ -53,11 +57,33 @@ def _mean(distribution: Distribution) -> np.ndarray:
     return within + np.where(grid[:, -2] > cap, _integral(np.where(grid > cap, grid - cap + 0.5, 0)), 0)
 
 
+def restricted_mean(distribution: Distribution, caps: np.ndarray) -> np.ndarray:
+    """Return E[min(Y, cap)] for each cap, as the integral of the quantile function up to P(Y ≤ cap)."""
+    columns = []
+    for cap in caps:
+        share = distribution.log_cdf(np.array([[cap]])).exp().numpy()
+        below = _in_rows(distribution, partial(_below, share))
+        columns.append(np.where(share[:, 0] > 0, share[:, 0] * below, 0) + (1 - share[:, 0]) * cap)
+    return np.column_stack(columns)
+
+
+def _below(share: np.ndarray, distribution: Distribution, rows: slice) -> np.ndarray:
+    """Return the mean of the lowest ``share`` of each distribution."""
+    p = np.clip(share[rows] * _P, 1e-300, 1 - 1e-16)
+    return quantile_grid(distribution, distribution.link.quantile(tensor(p))) @ _WEIGHTS
+
+
+def _in_rows(distribution: Distribution, function: Callable[[Distribution, slice], np.ndarray]) -> np.ndarray:
+    blocks = (slice(at, at + _ROWS) for at in range(0, len(distribution), _ROWS))
+    return np.concatenate([np.zeros(0), *(function(distribution.take(rows), rows) for rows in blocks)])
+
+
 def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
     """Return ∫ (F(t) − [y ≤ t])² dt, as twice the integral of the quantile loss."""
-    scores = []
-    for at in range(0, len(distribution), _ROWS):
-        grid = quantile_grid(distribution.take(slice(at, at + _ROWS)))
-        error = (np.maximum(np.ceil(grid), 0) if distribution.counts else grid) - y[at : at + _ROWS, None]
-        scores.append(2 * (error * np.where(error > 0, _REST, -_P)) @ _WEIGHTS)
-    return np.concatenate(scores)
+
+    def score(part: Distribution, rows: slice) -> np.ndarray:
+        grid = quantile_grid(part)
+        error = (np.maximum(np.ceil(grid), 0) if part.counts else grid) - y[rows, None]
+        return 2 * (error * np.where(error > 0, _REST, -_P)) @ _WEIGHTS
+
+    return _in_rows(distribution, score)

@@ -17,7 +17,7 @@ from pyontram.fitted import Fitted
 from pyontram.formula.outcome import Continuous
 from pyontram.formula.table import Table, as_frame
 from pyontram.matrix import Matrix
-from pyontram.moments import mean
+from pyontram.moments import mean, restricted_mean
 from pyontram.partitions import is_dask
 
 CURVES = ("cdf", "survivor", "density", "hazard", "cumhazard", "odds", "trafo")
@@ -151,6 +151,8 @@ class Curve:
         ordinal = fitted.ordinal
         if kind == "proba" and ordinal is None and fitted.encoder.parsed.form != "count":
             raise PyontramError('type="proba" needs a discrete outcome. Use "cdf" or "density", with at=.')
+        if kind == "mean" and (ordinal is not None or fitted.encoder.parsed.form == "count"):
+            raise PyontramError('type="mean" takes at=, the cap of a restricted mean, for a continuous outcome only.')
         if at is None and (ordinal is None or kind == "quantile"):
             what = "probabilities" if kind == "quantile" else "values of the outcome"
             raise PyontramError(f'type="{kind}" needs at=, a list of {what}.')
@@ -169,6 +171,8 @@ class Curve:
     def __call__(self, distribution: Distribution) -> np.ndarray:
         if self.kind == "quantile":
             return distribution.quantile(self.values[None])
+        if self.kind == "mean":
+            return restricted_mean(distribution, self.values)
         return self.evaluate(distribution, self.values[None], self.absent)
 
     def evaluate(self, distribution: Distribution, y: np.ndarray, absent: np.ndarray) -> np.ndarray:
@@ -200,16 +204,28 @@ def level_values(fitted: Fitted) -> np.ndarray | None:
     return np.array(fitted.ordinal.levels, dtype=float)[fitted.ordinal.observed]
 
 
+def chosen_type(fitted: Fitted, kind: str | None, at: Any) -> str:
+    """Return the type asked for, or the default."""
+    if kind == "median":
+        raise PyontramError('For the median, use type="quantile", at=[0.5].')
+    if kind is None and at is None and fitted.sample.kinds.get("right-censored"):
+        raise PyontramError(
+            'Under censoring a mean rests on extrapolation, so it is no default. Ask for type="survivor" or, for the '
+            'restricted mean, type="mean", with times in at=; or for type="quantile", at=[0.5].'
+        )
+    return kind or ("proba" if fitted.ordinal else "mean" if at is None else "cdf")
+
+
 def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inputs: Mapping[str, Any] | None) -> Any:
     """Return a frame with a column per level or value of ``at``, or a series."""
-    kind = kind or ("proba" if fitted.ordinal else "mean" if at is None else "cdf")
+    kind = chosen_type(fitted, kind, at)
     check_choice("type", kind, TYPES)
     if is_dask(data):
         by_partition = partial(predict, fitted, kind=kind, at=at, log=log, inputs=None)
         return data.map_partitions(by_partition, meta=by_partition(data._meta), enforce_metadata=False)
     if log and kind in ("class", "quantile", "mean", "lp", "trafo"):
         raise PyontramError(f'log=True applies to probabilities, densities and hazards, not to type="{kind}".')
-    if at is not None and kind in ("class", "mean", "lp"):
+    if at is not None and kind in ("class", "lp"):
         raise PyontramError(f'type="{kind}" takes no at=.')
     if kind == "class" and fitted.ordinal is None:
         raise PyontramError('type="class" needs an ordinal outcome. Use type="quantile", at=[0.5] for the median.')
@@ -222,7 +238,7 @@ def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inp
         networks = 0 if rows.by_member is None else rows.by_member.mean(axis=0).sum(axis=1)
         return rows.expand(rows.shift.times(fitted.estimate.beta) + networks, name=kind)
     distribution = rows.distribution()
-    if kind == "mean":
+    if kind == "mean" and at is None:
         values = level_values(fitted)
         _warn_if_improper(distribution)
         return rows.expand(in_blocks(lambda part: mean(part, values), distribution, 1 + fitted.basis.size), name=kind)

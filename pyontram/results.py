@@ -154,9 +154,9 @@ class Results:
         Args:
             type: ``proba``, ``class``, ``cdf``, ``survivor``, ``density``, ``hazard``, ``cumhazard``, ``odds``,
                 ``trafo``, ``quantile``, ``mean`` or ``lp``. By default ``proba`` for an ordinal outcome, and
-                otherwise ``cdf`` with ``at`` and ``mean`` without.
+                otherwise ``cdf`` with ``at`` and, unless rows were right-censored, ``mean`` without.
             at: Values of the outcome, or probabilities for ``quantile``; each gives a column. By default all
-                levels or, for a continuous outcome, each row's own value.
+                levels or, for a continuous outcome, each row's own value. For ``mean``, the caps of restricted means.
             log: Whether to return logarithms, which stay exact far into the tails.
         """
         source = self._source(newdata, inputs)
@@ -190,7 +190,10 @@ class Results:
         return float(np.sum(rows.log_likelihood() * (1 if rows.table.weights is None else rows.table.weights)))
 
     def residuals(self, newdata: Any = None, type: str = "score", seed: Any = None, inputs: Inputs = None) -> pd.Series:
-        """``"score"`` or ``"surrogate"`` residuals, positive where the outcome is larger than expected."""
+        """``"score"`` or ``"surrogate"`` residuals, positive where the outcome is larger than expected.
+
+        As in tram, a score residual is multiplied by its row's weight.
+        """
         return assumptions.residuals(self._observed(newdata, inputs), type, seed)
 
     def contributions(self, newdata: Any = None, inputs: Inputs = None) -> pd.DataFrame:

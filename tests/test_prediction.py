@@ -40,6 +40,15 @@ def test_means_against_closed_forms_and_quadrature(data):
     assert_allclose(fit.predict(data[:1], "mean"), expected, rtol=1e-5)
 
 
+def test_restricted_mean_is_the_area_under_the_survivor_curve(data):
+    fit, times = pt.Coxph("Surv(time, event) ~ x", data, log_first=True).fit(), np.linspace(0, 4, 4001)
+    area = np.trapezoid(fit.predict(data[:3], "survivor", times), times)
+    assert_allclose(fit.predict(data[:3], "mean", [4])[4], area, rtol=1e-5)
+    assert (fit.predict_interval(data[:3], "mean", [4])["se"] < 0.2).all()
+    with pytest.raises(pt.PyontramError, match="no default"):
+        fit.predict(data)
+
+
 def test_simulation_follows_the_fit(data):
     fit = pt.Coxph("value ~ x", data).fit()
     draws = fit.simulate(data[:1], 5000, seed=1).iloc[0]

@@ -129,5 +129,5 @@ EXPERIMENTS = {
     "reviews: no predictors": partial(reviews, "rating ~ 1"),
     "reviews: SI-CS-LS": partial(reviews, "rating ~ cs(text(text)) + age"),
     "knees: no predictors": partial(knees, "kl_grade ~ 1"),
-    "knees: SI-CS": partial(knees, "kl_grade ~ cs(img)"),
+    "knees: SI-CS-LS": partial(knees, "kl_grade ~ cs(img) + side"),
 }

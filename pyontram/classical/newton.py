@@ -48,9 +48,13 @@ def maximise(
         return found
     # One long step can land so far out that nothing is left to gain, which looks like convergence.
     outward = _saturated_part(first, found.evaluation, found.point - start, free)
-    if outward is not None and _stays_level(function(found.point + outward), found.evaluation, flat):
-        return replace(found, drift=outward)
-    return found
+    if outward is None or (constraints @ outward < -1e-6 * np.abs(outward).max()).any():
+        return found
+    return (
+        replace(found, drift=outward)
+        if _stays_level(function(found.point + outward), found.evaluation, flat)
+        else found
+    )
 
 
 def _climb(

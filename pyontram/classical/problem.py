@@ -230,7 +230,7 @@ class Problem:
         variances = [np.diag(self.location.covariance)[shift], np.ones(int(self.constant))]
         variances.append(np.diag(self.spread.covariance)[self.kept["scale"]])
         moves = np.abs(self.natural_coefficients(found.drift[baseline:])) * np.sqrt(np.concatenate(variances))
-        return moves > 1e-5 * max(moves.max(initial=0), min(np.abs(found.drift[:baseline]).max(), 1))
+        return (moves > 1e-5 * max(moves.max(initial=0), np.abs(found.drift[:baseline]).max())) | self.inverse(found)[1]
 
     def inverse(self, found: Maximum) -> tuple[np.ndarray, np.ndarray, bool]:
         """Return rows of the inverse information, which coefficients lack any, and whether ties were merged.

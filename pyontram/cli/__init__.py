@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("file", help="a model written by 'fit --save'")
     predict.add_argument("data", help=data_help)
     predict.add_argument(
-        "--type", help="proba, class, cdf, survivor, density, hazard, cumhazard, trafo, quantile, mean or lp"
+        "--type", help="proba, class, cdf, survivor, density, hazard, cumhazard, odds, trafo, quantile, mean or lp"
     )
     predict.add_argument("--at", help="values of the outcome, or probabilities for quantile, as 0.1,0.5")
 

@@ -74,7 +74,7 @@ class Evaluator:
             values = np.asarray(values, dtype=float)
         values = np.asarray(values)
         if values.dtype.kind not in "fiub" or values.shape not in ((), (len(table),)):
-            cells = pd.Series(values.ravel()[:100_000]).dropna().astype(str)
+            cells = pd.Series([cell for cell in values.ravel()[:100_000] if isinstance(cell, str)], dtype=object)
             words = cells[pd.to_numeric(cells, errors="coerce").isna()].unique()
             found = f", but it holds {listing(words, 3)}" if len(words) and values.ndim == 1 else ""
             raise PyontramError(

@@ -43,7 +43,7 @@ class Ordinal:
         elif any(isinstance(value, str) for value in seen):
             raise PyontramError(
                 f"The outcome {name} is text ({listing(seen)}), so the order of its levels is unknown. Pass "
-                "levels=[...], lowest first, or make it an ordered pandas.Categorical."
+                "levels=[...] (--levels on the command line), lowest first, or make it an ordered pandas.Categorical."
             )
         else:
             levels = sorted(seen)

@@ -125,6 +125,8 @@ def compare_links(refits: Refits) -> pd.DataFrame:
     fitted = refits.fitted
     fitted.require_classical("A comparison of links by AIC", "Fit each link and compare cross_validate().")
     names = [name for name in LINKS if fitted.ordinal is not None or name != "cauchit"]
+    if fitted.family.name == "Survreg":
+        names.remove("loglog")  # no dist has it
     logliks = np.array([attained(refits.solve(family=replace(fitted.family, link_name=name))[1]) for name in names])
     aic = 2 * (fitted.estimate.df - logliks)
     return pd.DataFrame({"loglik": logliks, "aic": aic, "delta_aic": aic - np.nanmin(aic)}, names).sort_values("aic")

@@ -15,11 +15,14 @@ from pyontram.response import Response
 from pyontram.rows import Rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Bootstrap:
     """``draws`` has a row per replicate: NaN where a coefficient was not estimable, ±inf under separation."""
 
     draws: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"{len(self.draws):,} resamples\n{self.bse.to_frame('se').join(self.conf_int())}"
 
     @property
     def bse(self) -> pd.Series:

@@ -51,6 +51,17 @@ def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) 
     return Scored(losses, np.concatenate([part.weights for part in parts]), cluster)
 
 
+def _refuse_training_rows(refits: Refits, new: Source) -> None:
+    encoder, old = refits.fitted.encoder, refits.source.data
+    columns = [*encoder.parsed.outcomes, *(name for name, c in encoder.schema.items() if c.kind != "objects")]
+    columns = [name for name in columns if name in old and name in new.data]
+    seen, given = (pd.util.hash_pandas_object(frame[columns], index=True) for frame in (old, new.data))
+    if len(given) >= 20 and given.isin(seen).all():
+        raise PyontramError(
+            "These are training rows, which flatter the term. Pass new rows, or none to cross-validate."
+        )
+
+
 def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed: int, alpha: float) -> pd.Series:
     """Return the mean gain in held-out log score that a term brings."""
     reduced = refits.fitted.encoder.parsed.without(term)
@@ -59,6 +70,7 @@ def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed:
     else:
         table = refits.fitted.encoder.table(new.data, new.inputs, True, new.weights, new.cluster)
         new = new if table.kept is None else new.take(table.kept)
+        _refuse_training_rows(refits, new)
         smaller = _refit(refits, replace(refits.source, formula=reduced))
         with_term, without = _scored(refits.fitted, new), _scored(smaller, new)
     losses: Any = [part.losses["nll"].to_numpy() for part in (with_term, without)]

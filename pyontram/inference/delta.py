@@ -8,14 +8,14 @@ import pandas as pd
 from scipy.special import expit, ndtri
 from scipy.stats import qmc
 
-from pyontram.bases.smooth import Smooth
 from pyontram.classical.information import equilibrate
 from pyontram.distribution import Distribution, tensor
 from pyontram.errors import PyontramError, check_alpha, check_choice
 from pyontram.fitted import Fitted
+from pyontram.formula.outcome import Continuous
 from pyontram.inference.wald import combine
 from pyontram.moments import mean
-from pyontram.prediction import CURVES, Curve, NewRows, as_levels, level_values
+from pyontram.prediction import CURVES, Curve, NewRows, as_levels, chosen_type, level_values
 
 STEP = 1e-4
 """In standard errors. The central difference is then good to about 1e-9 of the result."""
@@ -47,7 +47,7 @@ def spread(fitted: Fitted, function: Callable[[np.ndarray], np.ndarray]) -> np.n
 def quantity(fitted: Fitted, kind: str, at: Any) -> tuple[Callable[[Distribution], np.ndarray], list[Any]]:
     """Return a smooth function of the distribution, ``(rows, values)``, and its columns' labels."""
     check_choice("type", kind, ("proba", *CURVES, "quantile", "mean", "latent"))
-    if kind == "mean":
+    if kind == "mean" and at is None:
         values = level_values(fitted)
         return lambda distribution: mean(distribution, values)[:, None], ["mean"]
     if kind == "latent":
@@ -65,7 +65,7 @@ def predict_interval(rows: NewRows, kind: str | None, at: Any, alpha: float, sim
     """Return estimate, se, lower and upper by row and value, with limits formed on an unbounded scale."""
     check_alpha(alpha)
     fitted = rows.fitted
-    kind = kind or ("proba" if fitted.ordinal else "mean" if at is None else "cdf")
+    kind = chosen_type(fitted, kind, at)
     if kind == "quantile" and fitted.ordinal is not None:
         return _level_quantiles(rows, at, alpha)
     if kind == "lp" and fitted.ensemble is None:
@@ -74,7 +74,7 @@ def predict_interval(rows: NewRows, kind: str | None, at: Any, alpha: float, sim
         reach = -ndtri(alpha / 2) * error
         return _long(rows, ["lp"], estimate=value, se=error, lower=value - reach, upper=value + reach)
     function, labels = quantity(fitted, kind, at)
-    working, back = _working_scale(fitted, kind, at, function)
+    working, back = _working_scale(fitted, kind, at, function, rows.distribution())
     centre, changes = (working(rows.distribution()), spread(fitted, lambda move: working(rows.distribution(move))))
     errors = np.linalg.norm(changes, axis=2)
     reach = (_simultaneous(changes, errors, alpha) if simultaneous else -ndtri(alpha / 2)) * errors
@@ -84,7 +84,9 @@ def predict_interval(rows: NewRows, kind: str | None, at: Any, alpha: float, sim
     return _long(rows, labels, estimate=back(centre), se=se, lower=np.minimum(*ends), upper=np.maximum(*ends))
 
 
-def _working_scale(fitted: Fitted, kind: str, at: Any, function: Any) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+def _working_scale(
+    fitted: Fitted, kind: str, at: Any, function: Any, centre: Distribution
+) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
     link = fitted.family.link
     through_u = {
         "cdf": lambda u: link.log_cdf(u).exp(),
@@ -98,9 +100,14 @@ def _working_scale(fitted: Fitted, kind: str, at: Any, function: Any) -> tuple[A
     if kind in ("proba", "density", "hazard"):
         logs = Curve(fitted, kind, at, log=True)
         return (lambda d: _logit_of_log(logs(d)), expit) if discrete else (logs, np.exp)
-    if kind == "quantile" and isinstance(fitted.basis, Smooth) and fitted.basis.log:
+    if kind == "quantile" and (function(centre) > 0).all() and _is_time(fitted):
         return lambda d: np.log(function(d)), np.exp
     return function, lambda values: values
+
+
+def _is_time(fitted: Fitted) -> bool:
+    outcome = fitted.encoder.outcome
+    return isinstance(outcome, Continuous) and (outcome.log or outcome.starts_at_zero)
 
 
 def _logit_of_log(logs: np.ndarray) -> np.ndarray:

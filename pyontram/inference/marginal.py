@@ -15,7 +15,7 @@ from pyontram.formula import syntax
 from pyontram.formula.table import as_frame
 from pyontram.inference.delta import quantity, spread
 from pyontram.inference.wald import normal_table
-from pyontram.prediction import NewRows
+from pyontram.prediction import NewRows, chosen_type
 
 MAX_GRID = 100_000
 _SMOOTH = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow
@@ -68,7 +68,7 @@ class Population:
 
     def averaged(self, cases: list[list[tuple[pd.DataFrame, np.ndarray]]], kind: str | None, at: Any) -> tuple:
         """Return, for each case, the weighted sum of the predictions for its frames, with its standard error."""
-        function, labels = quantity(self.fitted, kind or ("proba" if self.fitted.ordinal else "mean"), at)
+        function, labels = quantity(self.fitted, chosen_type(self.fitted, kind, at), at)
         values, errors = [], []
         for case in cases:
             parts = [(NewRows.of(self.fitted, frame), weights) for frame, weights in case]

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtr, ndtri
 
 from pyontram.bases.smooth import Smooth
-from pyontram.errors import PyontramError, check_alpha, listing, nearest
+from pyontram.errors import PyontramError, check_alpha, listing
 from pyontram.fitted import Fitted
 
 
@@ -85,7 +85,7 @@ def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.
     logs = effect.power * np.column_stack([fitted.estimate.coefficients, limits.to_numpy()[:, :: effect.power]])
     with np.errstate(over="ignore"):
         values = np.where(has_ratio(fitted)[:, None], np.exp(logs), np.nan)
-    table = pd.DataFrame(values, limits.index, [effect.name.replace(" ", "_").replace("-", "_"), "lower", "upper"])
+    table = pd.DataFrame(values, limits.index, [effect.column, "lower", "upper"])
     return table.assign(odds_of=fitted.family.odds_of) if effect.name == "odds ratio" else table
 
 
@@ -174,8 +174,18 @@ def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.Dat
         raise PyontramError('A contrast is a dict of weights by coefficient, as {"g[T.b]": 1, "g[T.c]": -1}.')
     named = weights if all(isinstance(row, Mapping) for row in weights.values()) else {"contrast": weights}
     if unknown := [name for row in named.values() for name in row if name not in names]:
-        raise PyontramError(f"There is no coefficient {listing(unknown)}.{nearest(str(unknown[0]), names)}")
+        raise PyontramError(
+            f"There is no coefficient {listing(unknown)}; there are {listing(names, 30)}. A reference level has none, "
+            "as its value is 0: leave it out."
+        )
     if not all(isinstance(weight, Real) for row in named.values() for weight in row.values()):
         raise PyontramError("Each weight of a contrast must be one number.")
     matrix = np.array([[row.get(name, 0) for name in names] for row in named.values()], dtype=float)
-    return normal_table(*combine(fitted, matrix), list(named), alpha)
+    table, effect = normal_table(*combine(fitted, matrix), list(named), alpha), fitted.effect
+    if effect.name is None or matrix[:, ~has_ratio(fitted)].any():
+        return table
+    with np.errstate(over="ignore"):
+        ends = np.exp(effect.power * table[["lower", "upper"]].to_numpy()[:, :: effect.power])
+        return table.assign(
+            **{effect.column: np.exp(effect.power * table["estimate"])}, ratio_lower=ends[:, 0], ratio_upper=ends[:, 1]
+        )

@@ -116,10 +116,10 @@ class Images:
         if failures:
             row, reason = next(iter(failures.items()))
             cell = table.columns[self.name][row]
-            where = f" ({os.fspath(cell)})" if isinstance(cell, str | os.PathLike) else ""
+            where = f" ({os.path.abspath(cell)})" if isinstance(cell, str | os.PathLike) else ""
             raise PyontramError(
                 f"The image in {self.name!r} is missing or unreadable in {name_rows(table.index[list(failures)])}. "
-                f"The first{where}: {reason}. Correct or drop these rows."
+                f"The first{where}: {reason}. Correct the path or the file, or drop these rows."
             )
         return values
 

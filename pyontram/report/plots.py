@@ -134,7 +134,20 @@ class Plots:
     ) -> Any:
         """A distribution, survivor, density or hazard curve for each row of ``data``, with pointwise bands."""
         check_choice("type", type, ("cdf", "survivor", "density", "hazard", "cumhazard", "trafo"))
-        fitted, index = self._fitted, as_frame(data).index
+        fitted, frame = self._fitted, as_frame(data)
+        index, differing = (
+            frame.index,
+            [
+                name
+                for name in fitted.encoder.schema
+                if name in frame and frame[name].dtype != object and frame[name].nunique() > 1
+            ],
+        )
+        if isinstance(index, pd.RangeIndex) and 0 < len(differing) <= 2:
+            index = [
+                ", ".join(f"{name} = {value}" for name, value in row.items())
+                for row in frame[differing].to_dict("records")
+            ]
         if len(index) > MOST_CURVES:
             raise PyontramError(
                 f"This plot draws a curve per row, for up to {MOST_CURVES}. Pass only the rows to compare."
@@ -202,15 +215,28 @@ class Plots:
     def term(
         self, term: str | None = None, data: Any = None, ax: Any = None, inputs: Mapping[str, Any] | None = None
     ) -> Any:
-        """The curve of a ``cs(x)``, with each member's own. Their spread is not a confidence band."""
+        """The curve of a term on one column, against its mean.
+
+        A linear term or spline gets a 95% band. A ``cs(x)`` gets each member's curve, whose spread is no such band.
+        """
+        if term in wald.term_columns(self._fitted):
+            return self._linear_term(learnt.linear_curve(self._fit.new_rows(data, inputs), str(term)), _axes(ax))
         curves, ax = learnt.member_curves(self._fit.new_rows(data, inputs), term), _axes(ax)
         numeric = curves.index.dtype.kind == "f"
         x = curves.index if numeric else [_plain(level) for level in curves.index]
         ax.plot(x, curves.to_numpy(), "-" if numeric else ".", color="C0", alpha=0.3, linewidth=1)
         ax.plot(x, curves.mean(axis=1), "-" if numeric else "o", color="C0", linewidth=2)
         ax.plot(x, np.zeros(len(curves)), "|", color="0.4", transform=ax.get_xaxis_transform())
+        return self._label_shift(ax, curves.index.name)
+
+    def _linear_term(self, table: pd.DataFrame, ax: Any) -> Any:
+        ax.plot(table.index, table["estimate"], color="C0", linewidth=2)
+        ax.fill_between(table.index, table["lower"], table["upper"], color="C0", alpha=0.2, linewidth=0)
+        return self._label_shift(ax, table.index.name)
+
+    def _label_shift(self, ax: Any, column: Any) -> Any:
         side = "higher" if self._fitted.family.sign < 0 else "lower"
-        ax.set(xlabel=_plain(curves.index.name), ylabel=_plain(f"shift (up: {side} {self._fitted.outcome_name})"))
+        ax.set(xlabel=_plain(column), ylabel=_plain(f"shift (up: {side} {self._fitted.outcome_name})"))
         return ax
 
     def learning(self, ax: Any = None) -> Any:

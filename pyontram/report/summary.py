@@ -287,7 +287,7 @@ def _baseline(fitted: Fitted) -> Grid:
         notes.append(f"These are the first and last of {len(table):,}; fit.baseline has all.")
         table = table.iloc[np.r_[:3, -3:0]]
     if fitted.encoder.strata.kept:
-        notes.append("Rows that name a stratum are differences from the reference stratum.")
+        notes.append("Rows that name a stratum are differences from the reference: above 0 means lower outcomes.")
     if any(network.intercept for network in fitted.encoder.parsed.networks):
         notes.append("Each row has its own; these are the means over the training rows.")
     columns = ["estimate", "se"][: 1 + (fitted.estimate.joint is not None)]

@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
@@ -87,6 +88,15 @@ def test_stratum_without_events(model, stratum, data):
     ).fit()
     assert_allclose(fit.params, rest.params, rtol=1e-4)
     assert_allclose(fit.bse, rest.bse, rtol=1e-3)
+
+
+@pytest.mark.parametrize("start", [2.2, 2.5, 2.8, 3.1])
+@pytest.mark.parametrize("stratum", ["a", "c"])
+def test_a_stratum_whose_events_start_late_is_no_separation(start, stratum, data):
+    data["event"] &= (data["g"] != stratum) | (data["time"] > start)
+    fit = pt.Coxph("Surv(time, event) | g ~ x + z", data).fit()
+    partial = sm.PHReg(data["time"], data[["x", "z"]], data["event"], strata=data["g"]).fit()
+    assert_allclose([fit.params, fit.bse], [partial.params, partial.bse], atol=0.02)
 
 
 @pytest.mark.parametrize("strata", ["I(x > 0)", "log(z)", "C(x > 0)"])

@@ -103,6 +103,8 @@ def test_added_value_finds_a_real_input_but_not_noise():
     fit = pt.Polr("y ~ cs(z) + cs(id) + x", data, cluster="id").fit(seed=0, progress=False, epochs=30)
     assert fit.added_value("cs(z)", new)["lower"] > 0
     assert fit.added_value("cs(id)", folds=2)["p"] > 0.05
+    with pytest.raises(pt.PyontramError, match="training rows"):
+        fit.added_value("cs(z)", data[:300])
     curve = fit.plot.term("cs(z)").lines[5]
     assert np.corrcoef(curve.get_ydata(), np.sin(3 * curve.get_xdata()))[0, 1] > 0.9
     assert len(fit.plot.learning().lines) == 11 and fit.history()["held_out"].notna().all()

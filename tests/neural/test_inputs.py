@@ -52,6 +52,8 @@ def test_bad_images_are_named_by_row(pictures, tmp_path):
     (tmp_path / "9.png").write_bytes((tmp_path / "9.png").read_bytes()[:90])
     with pytest.raises(pt.PyontramError, match="rows 1003, 1008, 1009"):
         pt.Polr("y ~ cs(img)", pictures).fit(**QUICK)
+    with pytest.raises(pt.PyontramError, match=r"inside cs"):
+        pt.Polr("y ~ img", pictures.assign(img=b"\xff\xd8"))
     with pytest.raises(pt.PyontramError, match=r"cs\(img\)"):
         pt.Polr("y ~ img", pictures)
 
