@@ -4,27 +4,21 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import torch
 
-from pyontram import limits
-from pyontram.bases.marginal import Marginal, tally
+from pyontram import findings, limits
+from pyontram.bases.marginal import Marginal, Tally, tally
 from pyontram.bases.recipe import Recipe
 from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.fit import coefficient_notes, estimate
 from pyontram.classical.problem import Problem
 from pyontram.distribution import Basis
-from pyontram.errors import PyontramError, listing, name_rows, nearest, warn
+from pyontram.errors import PyontramError, listing, nearest, warn
 from pyontram.family import Family
 from pyontram.fitted import Fitted
-from pyontram.formula.encoder import Encoder
-from pyontram.formula.functions import Coded
 from pyontram.formula.outcome import Continuous, Ordinal
-from pyontram.formula.table import Table, as_frame
 from pyontram.formula.training import Source
 from pyontram.inference.refits import Refits
 from pyontram.neural.fit import fit_networks
@@ -80,7 +74,7 @@ class Model:
         self.rows = self.tables.transform(self.encoder.rows)
         kinds = sum(self.rows.collect(_kinds), Counter())
         self.sample = replace(sample, kinds=dict(kinds))
-        self.notes = self._unpictured()
+        self.notes = findings.missing_inputs(self.encoder, source, sample)
         self.basis = self._basis(kinds)
 
     def _basis(self, kinds: Counter) -> Basis:
@@ -98,12 +92,12 @@ class Model:
                 f"Every row of {parsed.response} is censored, so there are no events to estimate from. "
                 "Check that the event indicator is 1 for an event."
             )
-        survival = parsed.form not in ("plain", "count") or "entry" in parsed.roles
-        marginal = Marginal(self.rows.collect(partial(_tally, parsed.form == "count")), self.sample.used, survival)
+        survival = parsed.form != "plain" or "entry" in parsed.roles
+        marginal = Marginal(self.rows.collect(_tally), self.sample.used, survival)
         if parsed.form in ("right", "interval") and marginal.range[0] > 0:
             self.encoder = replace(self.encoder, outcome=replace(outcome, starts_at_zero=True))
         if parsed.strata and kinds["right-censored"]:
-            self.notes += self._eventless_strata()
+            self.notes += findings.eventless_strata(self.encoder, self.tables)
         basis = self.recipe.build(marginal, parsed.response)
         if basis.inner is not None and marginal.crowded(len(basis.inner.coefficients) - 1):
             self.notes.append(
@@ -111,23 +105,6 @@ class Model:
                 "resolve, so the coefficients may be far off. Look for an outlier, or pass log_first=True or prob=."
             )
         return basis
-
-    def _eventless_strata(self) -> list[str]:
-        events: dict[str, bool] = {}
-        for part in self.tables.collect(partial(_events_by_stratum, self.encoder)):
-            events |= {label: found or events.get(label, False) for label, found in part.items()}
-        empty = [label for label, found in events.items() if not found]
-        message = "has no events, so its h has no finite estimate. Merge it with another stratum."
-        return [f"The stratum {listing(empty)} {message}"] if empty else []
-
-    def _unpictured(self) -> list[str]:
-        notes = []
-        for name, column in self.encoder.schema.items():
-            if column.kind == "objects" and name in self.sample.missing and name not in self.source.inputs:
-                frame = as_frame(self.source.data)
-                rows = name_rows(frame.index[frame[name].isna()])
-                notes.append(f"{name!r} is missing in {rows}, which the fit leaves out.")
-        return notes
 
     def fit(
         self,
@@ -157,7 +134,7 @@ class Model:
         target = _device(device, neural)
         settings = Settings(seed, target, ensemble, epochs, progress, inference, checkpoint, distributed)
         problem = Problem(self.family, self.basis, self.rows, self.corners, "cpu" if neural else target)
-        encoder, notes = _without_collinear(self.encoder, problem)
+        encoder, notes = findings.without_collinear(self.encoder, problem)
         notes = self.notes + notes
         for note in notes:
             warn(note)
@@ -183,9 +160,12 @@ class Model:
         other.family, other.recipe, outcome = self.family, self.recipe, self.encoder.outcome
         other.nets = {}
         other._read(source, outcome.levels if isinstance(outcome, Ordinal) else None)
-        parsed = other.encoder.parsed
-        keys = [*parsed.columns(parsed.inputs), *(network.label for network in parsed.networks)]
-        other.nets = {key: net for key, net in self.nets.items() if key in keys}
+        old, new = self.encoder.parsed, other.encoder.parsed
+        # A term's label changes when its '.' is written out, so terms are matched by their inputs.
+        labels = {frozenset(new.columns([*n.inputs, *n.texts])): n.label for n in new.networks}
+        keys = {n.label: labels.get(frozenset(old.columns([*n.inputs, *n.texts]))) for n in old.networks}
+        keys |= {name: name for name in new.columns(new.inputs)}
+        other.nets = {keys[key]: net for key, net in self.nets.items() if keys.get(key)}
         return other
 
 
@@ -193,40 +173,8 @@ def _kinds(rows: Rows) -> Counter:
     return Counter(rows.response.kinds())
 
 
-def _tally(counts: bool, rows: Rows) -> list:
-    response = replace(rows.response, lower=rows.response.upper) if counts else rows.response
-    return tally(response, rows.weights)
-
-
-def _events_by_stratum(encoder: Encoder, table: Table) -> dict[str, bool]:
-    parsed, events = encoder.parsed, np.isfinite(encoder.outcome.read(encoder.evaluator, table).upper)
-    found = {}
-    for term in parsed.strata:
-        values = {parsed.label(factor): encoder.evaluator.typed(factor, table) for factor in term}
-        values = {name: value.values if isinstance(value, Coded) else value for name, value in values.items()}
-        if all(np.shape(value) == events.shape and _is_grouping(value, name) for name, value in values.items()):
-            for key, group in pd.DataFrame(values).groupby(list(values), observed=True).indices.items():
-                levels = key if isinstance(key, tuple) else [key]
-                found[", ".join(f"{name} = {level}" for name, level in zip(values, levels))] = events[group].any()
-    return found
-
-
-def _is_grouping(values: Any, label: str) -> bool:
-    return isinstance(values, pd.Categorical) or label.startswith("C(") or len(pd.unique(values)) <= 2
-
-
-def _without_collinear(encoder: Encoder, problem: Problem) -> tuple[Encoder, list[str]]:
-    designs: dict[str, Any] = {part: getattr(encoder, part).keeping(kept) for part, kept in problem.kept.items()}
-    dropped = [
-        ("scl_" if part == "scale" else "") + design.all_names[position]
-        for part, design in designs.items()
-        for position in sorted(set(range(len(design.all_names))) - set(design.kept))
-    ]
-    note = (
-        f"Dropped {listing(dropped, 30)}: constant, empty or collinear with earlier columns, so without a "
-        "coefficient of its own. Remove it from the formula, or merge levels."
-    )
-    return replace(encoder, **designs), [note] if dropped else []
+def _tally(rows: Rows) -> list[Tally]:
+    return tally(rows.response, rows.weights)
 
 
 def _device(device: str | torch.device | None, neural: bool) -> torch.device:

@@ -30,9 +30,10 @@ from pyontram.inference.refits import Refits
 from pyontram.partitions import is_dask
 from pyontram.prediction import NewRows
 from pyontram.report import tables
+from pyontram.report.document import Summary
 from pyontram.report.grid import Grid
 from pyontram.report.plots import Plots
-from pyontram.report.summary import Summary, summarise
+from pyontram.report.summary import summarise
 
 Inputs = Mapping[str, Any] | None
 

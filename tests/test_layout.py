@@ -13,7 +13,7 @@ LAYERS = [
     "rows family distribution estimate moments formula",
     "classical inputs",
     "neural",
-    "fitted prediction",
+    "fitted prediction findings",
     "inference archive",
     "report",
     "results",

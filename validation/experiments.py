@@ -116,9 +116,6 @@ EXPERIMENTS = {
     "faces: SI-CS": partial(faces, "Polr", "age_group ~ cs(img)"),
     "faces: CI": partial(faces, "Polr", "age_group ~ ci(img)"),
     "faces: SI-CS-LS, one member": partial(faces, "Polr", f"age_group ~ cs(img) + {TABULAR}", ensemble=1),
-    "faces: SI-CS-LS, one member, inference=False": partial(
-        faces, "Polr", f"age_group ~ cs(img) + {TABULAR}", ensemble=1, inference=False
-    ),
     "faces: CI-LS, one member": partial(faces, "Polr", f"age_group ~ ci(img) + {TABULAR}", ensemble=1),
     "faces: MCC, one member": partial(faces, "MCC", "age_group ~ img", ensemble=1),
     "faces: MCC-x, one member": partial(faces, "MCC", f"age_group ~ img + {TABULAR}", ensemble=1),

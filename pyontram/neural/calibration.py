@@ -1,6 +1,7 @@
 """The predictor's last step: with β fixed, refit h and the networks' weight on held-out outputs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -36,12 +37,14 @@ class Trained:
         """The rows that some member held out."""
         return np.flatnonzero(self.folds < len(self.beta))
 
-    @property
+    @cached_property
     def held_with_every_level(self) -> np.ndarray:
         """The held-out rows and, if a small ensemble leaves them without some level, the rows of that level."""
         held, rows = self.held, self.rows
+        if len(held) == len(rows):
+            return held
         groups = [rows.response.upper, rows.response.lower] if rows.response.ordinal else []
-        groups += [column != 0 for part in (rows.strata, rows.scale) for column in part.dense.values()]
+        groups += list(rows.strata.beside(rows.shift).beside(rows.scale).toarray().T != 0)
         return np.unique(np.concatenate([held, *(np.flatnonzero(~np.isin(g, g[held])) for g in groups)]))
 
     @property
@@ -57,7 +60,7 @@ class Trained:
 
 
 def calibrate(
-    trained: Trained, beta: np.ndarray, gamma: np.ndarray | None
+    trained: Trained, beta: np.ndarray, gamma: np.ndarray
 ) -> tuple[Calibration, np.ndarray, np.ndarray, float]:
     """Return the networks' weights, θ, γ (estimated, unless given) and the mean held-out log score."""
     learnt, rows, heads = trained.learnt, trained.rows, trained.learnt.means.shape[3]
@@ -74,7 +77,7 @@ def calibrate(
     while True:
         problem = trained.problem(replace(base, shift=Matrix.of(columns[:, candidates])).take(used))
         found = problem.solve()[0]
-        if gamma is not None and len(gamma):
+        if len(gamma):
             found = problem.with_scale_fixed(found, gamma)
         theta, curve, shift, scale, constant = problem.split(found.point)
         weights = np.zeros(2)

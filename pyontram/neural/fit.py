@@ -77,43 +77,43 @@ def fit_networks(
     trained = Trained(
         family, basis, rows, corners, learnt, folds, member_beta, loss.columns.mean, loss.columns.deviation
     )
-    size = rows.shift.width + rows.scale.width
-    covariance, separated, shares = (np.full((size, size), np.nan), np.zeros(size, bool), np.full(size, np.nan))
-    beta = (member_beta.mean(axis=0) / loss.columns.deviation)[rows.strata.width :]
-    gamma = None
-    if inference and size:
-        found = refit(trained)
-        beta, gamma = np.split(found.values, [rows.shift.width])
-        covariance, separated, shares[: len(beta)] = found.covariance, found.separated, explained(trained)
-    if softmax:
-        calibration = Calibration(0.0, np.zeros(0), np.zeros((settings.ensemble, 1)), 1.0, trained.mean_curve)
-        theta, gamma = trained.mean_curve[None], np.zeros(0)
-        single = Estimate(0 * theta, beta, gamma, covariance, separated)
-        held = replace(rows, curves=trained.out_of_fold(cast(np.ndarray, learnt.curves))).take(trained.held)
-        score = _log_likelihood(trained, single, held) / held.frequencies.sum()
-    else:
-        calibration, theta, gamma, score = calibrate(trained, beta, gamma)
+    estimate, calibration, score = _classifier(trained) if softmax else _regression(trained, inference)
+    shares = np.full(len(estimate.coefficients), np.nan)
+    if inference and columns:
+        shares[: len(estimate.beta)] = explained(trained)
     weights = {name: values.cpu().numpy() for name, values in members.state_dict().items()}
     own = {term.key: nets[term.key] for term in terms if term.key is not None}
-    ensemble = Ensemble(
-        _without_spare_weights(architecture),
-        layout,
-        basis,
-        weights,
-        calibration,
-        history,
-        seed,
-        score,
-        shares,
-        inference,
-        own,
-    )
+    lean = _without_spare_weights(architecture)
+    ensemble = Ensemble(lean, layout, basis, weights, calibration, history, seed, score, shares, inference, own)
+    shift = calibration.shifts(learnt).mean(axis=0).sum(axis=1)
+    predicted = replace(rows, curves=calibration.curves(learnt)).shifted(shift)
+    return replace(estimate, loglik=_log_likelihood(trained, estimate, predicted)), ensemble
+
+
+def _regression(trained: Trained, inference: bool) -> tuple[Estimate, Calibration, float]:
+    """Return the estimate, the networks' weights and the held-out log score."""
+    rows, size = trained.rows, trained.rows.shift.width + trained.rows.scale.width
+    if inference and size:
+        found = refit(trained)
+        beta, given = np.split(found.values, [rows.shift.width])
+        covariance, separated = found.covariance, found.separated
+    else:
+        beta, given = (trained.beta.mean(axis=0) / trained.deviation)[rows.strata.width :], np.zeros(0)
+        covariance, separated = np.full((size, size), np.nan), np.zeros(size, bool)
+    calibration, theta, gamma, score = calibrate(trained, beta, given)
     clusters = None if rows.cluster is None else len(set(rows.cluster.tolist()))
     estimate = Estimate(theta, beta, gamma, covariance, separated, robust=clusters is not None, clusters=clusters)
-    predicted = replace(rows, curves=calibration.curves(learnt)).shifted(
-        calibration.shifts(learnt).mean(axis=0).sum(axis=1)
-    )
-    return replace(estimate, loglik=_log_likelihood(trained, estimate, predicted)), ensemble
+    return estimate, calibration, score
+
+
+def _classifier(trained: Trained) -> tuple[Estimate, Calibration, float]:
+    """The same for a baseline, whose outputs are taken as they are."""
+    none = np.zeros(0)
+    estimate = Estimate(trained.mean_curve[None], none, none, np.zeros((0, 0)), np.zeros(0, bool))
+    curves = trained.out_of_fold(cast(np.ndarray, trained.learnt.curves)) - trained.mean_curve
+    held = replace(trained.rows, curves=curves).take(trained.held)
+    calibration = Calibration(0.0, none, np.zeros((len(trained.beta), 1)), 1.0, trained.mean_curve)
+    return estimate, calibration, _log_likelihood(trained, estimate, held) / held.frequencies.sum()
 
 
 def _log_likelihood(trained: Trained, estimate: Estimate, rows: Rows) -> float:

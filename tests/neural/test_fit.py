@@ -2,6 +2,7 @@ import copy
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -140,6 +141,12 @@ def test_own_linear_network_is_the_linear_model_and_stays_untouched(data, tmp_pa
     for nets, words in ((None, "Pass one"), ({"x": nn.Sequential(nn.Linear(1, 1))}, "not the one")):
         with pytest.raises(pt.PyontramError, match=words):
             pt.load(tmp_path / "model", nets=nets)
+
+
+def test_refits_keep_a_network_given_by_its_label(data):
+    fit = pt.Polr("y ~ cs(.)", data[["y", "x", "z"]], nets={"cs(.)": nn.Linear(2, 1)}).fit(**QUICK)
+    source = replace(fit.refits.source, formula="y ~ cs(x, z)")
+    assert list(fit.refits.model.with_source(source).nets) == ["cs(x, z)"]
 
 
 class Root(nn.Linear):

@@ -114,6 +114,17 @@ def test_image_text_and_table_together(finetune, backbones, pictures, tmp_path, 
     assert str(backbones[0]).encode() not in (tmp_path / "model").read_bytes()
 
 
+def test_words_that_memorise_the_outcome_do_not_wreck_beta(backbones):
+    rng = np.random.default_rng(0)
+    words = rng.zipf(1.2, (1500, 25)) % 2000
+    u = rng.normal(size=2000)[words].sum(axis=1, where=words > 3)
+    data = pd.DataFrame({"note": [" ".join(f"w{word}" for word in row) for row in words], "x": rng.normal(size=1500)})
+    data["x"] += 0.3 * (u := u / u.std())
+    data["y"] = np.digitize(0.7 * data["x"] + 1.5 * u + rng.logistic(size=1500), [-2, 0, 2])
+    fit = pt.Polr("y ~ cs(text(note)) + x", data, nets={"note": backbones[0]}).fit(seed=0, progress=False)
+    assert abs(fit.params["x"] - 0.7) < min(0.2, 2 * fit.bse["x"])
+
+
 def test_text_needs_to_be_marked_and_a_backbone_must_suit(backbones, pictures):
     with pytest.raises(pt.PyontramError, match=r"text\(note\)"):
         pt.Polr("y ~ cs(note)", pictures.assign(note=[f"wine {row}" for row in range(200)])).fit(**QUICK)
