@@ -25,8 +25,12 @@ def cholesky(matrix: np.ndarray, least_pivot: float = 0.0) -> np.ndarray | None:
 
 
 def damped_cholesky(matrix: np.ndarray) -> np.ndarray:
-    """Factor an equilibrated matrix, adding to its diagonal as little as makes it positive definite."""
+    """Factor an equilibrated matrix, changed as little as makes it positive definite."""
     factor, ridge = cholesky(matrix, 1e-14), 1e-13
+    if factor is None and cholesky(matrix + 1e-8 * np.eye(len(matrix))) is None:
+        # Turn negative curvature round; a ridge that large would also stall every other direction.
+        values, vectors = np.linalg.eigh(matrix)
+        matrix = (vectors * np.abs(values)) @ vectors.T
     while factor is None:
         if cholesky(matrix + ridge * np.eye(len(matrix))) is not None:
             factor = cholesky(matrix + 2 * ridge * np.eye(len(matrix)))

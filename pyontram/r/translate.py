@@ -42,6 +42,8 @@ def applicable(refits: Refits) -> list[str]:
     able = {
         # For left and interval censoring tram builds its default basis from another estimate than ours.
         "tram": not (default_basis and kind in ("interval", "count"))
+        # With strata, tram fixes their differences at the scale's value too, so only the first has that scale.
+        and not (basis.fixed.any() and rows.strata.width)
         and not (family.scale_shift and rows.scale.width and rows.offset is not None)
         and not (default_basis and refits.model.recipe and refits.model.recipe.extrapolate),
         "ordinal": kind == "ordinal" and (family.scale_shift or not rows.scale.width),
