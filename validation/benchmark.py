@@ -31,7 +31,6 @@ WORK = {
     ),
     "Colr, 1,000,000 rows": ({"rows": 1_000_000, "levels": 0}, ["Colr"]),
     "Polr, 100,000 distinct levels": ({"rows": 100_000, "levels": 0}, ["Polr", "rms::orm"]),
-    "Polr, 1,000,000 distinct levels": ({"rows": 1_000_000, "levels": 0}, ["Polr"]),
     "Polr, 1,000,000 rows, a factor of 2,000 levels": ({"rows": 1_000_000, "groups": 2_000}, ["Polr"]),
 }
 
@@ -59,7 +58,7 @@ def python_fit(name: str, data: pd.DataFrame, device: str) -> tuple[float, float
 def measure(name: str, source: dict | Path, device: str) -> dict:
     """Return the best of a few runs; memory is the peak beyond the loaded data."""
     data = simulate(**source) if isinstance(source, dict) else wines(source)
-    repeats = 50 if len(data) < 10_000 else 1 if name in SLOW or "tram" in name or len(data) > 10**6 else 3
+    repeats = 50 if len(data) < 10_000 else 1 if name in SLOW or "tram" in name else 3
     if "::" in name:
         with tempfile.TemporaryDirectory() as folder:
             file = f"{folder}/data.rds"

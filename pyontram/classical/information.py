@@ -43,6 +43,10 @@ def solve_factored(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     return torch.cholesky_solve(columns, torch.from_numpy(factor)).numpy().reshape(right.shape)
 
 
+def solve_triangular(factor: np.ndarray, right: np.ndarray, upper: bool) -> np.ndarray:
+    return torch.linalg.solve_triangular(torch.from_numpy(factor), torch.from_numpy(right), upper=upper).numpy()
+
+
 @dataclass(frozen=True)
 class Banded:
     """[[A, border], [borderᵀ, corner]], where ``band`` holds A's diagonal and subdiagonal.

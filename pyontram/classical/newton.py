@@ -4,10 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from pyontram.classical.information import Banded, cholesky, damped_cholesky, equilibrate, solve_factored, tangent
+from pyontram.classical.information import (
+    Banded,
+    cholesky,
+    damped_cholesky,
+    equilibrate,
+    solve_factored,
+    solve_triangular,
+    tangent,
+)
 from pyontram.classical.objective import Evaluation
 
 MAX_ITERATIONS = 200
@@ -170,7 +177,7 @@ def _constrained(
 ) -> np.ndarray:
     """Maximise the quadratic model subject to slack + normals·d ≥ 0."""
     # With d = move + L⁻ᵀv this is the nearest point of a polyhedron, a non-negative least squares problem.
-    pulled = solve_triangular(factor, normals.T, lower=True, check_finite=False)
+    pulled = solve_triangular(factor, normals.T, upper=False)
     lengths = np.linalg.norm(pulled, axis=0)
     shortfall = -(slack + normals @ move) / lengths
     if shortfall.max(initial=0) <= 0:
@@ -181,7 +188,7 @@ def _constrained(
     multipliers = nnls(system, np.eye(len(system))[-1], maxiter=50 * len(slack) + 100)[0]
     residual = system @ multipliers
     away = unit * residual[:-1] / max(1 - residual[-1], 1e-3)
-    move = move + solve_triangular(factor.T, away, check_finite=False)
+    move = move + solve_triangular(factor.T, away[:, None], upper=True)[:, 0]
     # On the face just found, solve again: it is exact, and there the undamped matrix may be definite.
     tight = multipliers > 0
     if not tight.any():

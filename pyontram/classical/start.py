@@ -57,7 +57,9 @@ def _census(basis: Basis, partitions: int, rows: Rows) -> Census | None:
         point = response.point
         outcome = np.array([point.min(), point.max()])
     # An odd stride is less likely to keep step with a repeating pattern in the rows.
-    stride = len(rows) * partitions // min(PILOT_ROWS, max(len(rows) * partitions // 10, LEAST_PILOT)) | 1
+    total = len(rows) * partitions
+    size = max(LEAST_PILOT, min(total // 10, PILOT_ROWS), min(total // 50, 10 * PILOT_ROWS))
+    stride = total // size | 1
     pilot = rows if stride == 1 else rows.take(np.arange(0, len(rows), stride))
     return Census(len(rows), float(len(rows) if rows.weights is None else rows.weights.sum()), outcome, ranges, pilot)
 
