@@ -151,8 +151,8 @@ class Problem:
             found = found if logit.drift is None else replace(found, converged=True, drift=logit.drift)
         if scales:
             found = self._with_scale(np.append(found.point if found.drift is None else start, np.zeros(scales)))
-        for other in self._other_tails(found.point):
-            found = self._higher(found, self.climb(other))
+        for tail in self._other_tails(found.point):
+            found = self._higher(found, self.climb(tail))
         return found, null_value
 
     def _higher(self, found: Maximum, other: Maximum) -> Maximum:
