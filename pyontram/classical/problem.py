@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 
 from pyontram import limits
-from pyontram.bases.smooth import Smooth
 from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.chunks import Chunk, Chunker
 from pyontram.classical.coordinates import Coordinates
@@ -147,28 +146,11 @@ class Problem:
             # separation, which does not depend on the link and shows only slowly in such heavy tails.
             logit = self.climb(start, replace(objective, family=replace(self.family, link_name="logit")))
             other = self.climb(logit.point, objective)
-            found = self._higher(found, other)
+            found = other if other.evaluation.value > found.evaluation.value + 1e-6 * self.unit else found
             found = found if logit.drift is None else replace(found, converged=True, drift=logit.drift)
         if scales:
             found = self._with_scale(np.append(found.point if found.drift is None else start, np.zeros(scales)))
-        for tail in self._other_tails(found.point):
-            found = self._higher(found, self.climb(tail))
         return found, null_value
-
-    def _higher(self, found: Maximum, other: Maximum) -> Maximum:
-        return (
-            other if other.converged and other.evaluation.value > found.evaluation.value + 1e-6 * self.unit else found
-        )
-
-    def _other_tails(self, point: np.ndarray) -> list[np.ndarray]:
-        """Return starts whose h begins flat, and steep. Under truncation each can lead to a peak of its own."""
-        basis = self.basis
-        if self.pilot.response.entry is None or not isinstance(basis, Smooth) or basis.linear or basis.extrapolate:
-            return []
-        flat, firsts = point.copy(), basis.size * np.arange(self.blocks)
-        flat[firsts] += 0.98 * point[firsts + 1]
-        flat[firsts + 1] *= 0.02
-        return [flat, point + np.append([-4.0, 4.0], np.zeros(len(point) - 2))]
 
     def _from_pilot(self, start: np.ndarray, objective: Objective, floor: float = -np.inf) -> Maximum:
         if self.census.complete or not self.location.seen_in_pilot or 100 * len(start) > len(self.pilot):

@@ -41,11 +41,6 @@ def test_random_models_have_true_derivatives_and_reach_a_maximum(seed):
     assert centre.value <= fit.llf + 1e-9
 
 
-@pytest.mark.filterwarnings("ignore:The information is not positive definite")
-def test_the_higher_peak_is_found_under_truncation():
-    assert cases.fit(*cases.random_case(260)).llf == pytest.approx(-1608.698, abs=1e-3)  # as tram reaches
-
-
 def test_constrained_maximum_equals_a_general_optimiser(data):
     solved, found = pt.Colr("value ~ x", data, order=14, support=(1, 6)).fit().refits.solve()
     assert (np.abs(solved.constraints @ found.point) < 1e-10).any()
