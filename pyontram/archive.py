@@ -1,8 +1,8 @@
 """A fit to and from one file: a zip of ``model.json`` and NumPy arrays, with no pickle.
 
 The JSON is the ``Fitted`` record, field by field. Renaming a record or a field, or reshaping a default
-network, therefore changes the format: raise ``VERSION``, migrate
-older documents in ``_migrate`` and add a fixture.
+network, therefore changes the format: raise ``VERSION``, migrate older documents in ``_migrate``
+and add a fixture.
 """
 
 import ast

@@ -99,6 +99,10 @@ class NewRows:
             )
         return found
 
+    def latent(self) -> Distribution:
+        """Return the distribution on which responses are read: a count is then the interval that it stands for."""
+        return replace(self.distribution(), counts=False)
+
     def expand(self, values: np.ndarray, columns: Any = None, name: str | None = None) -> Any:
         """Put back the incomplete rows as NaN, under the caller's index."""
         if self.table.kept is not None:
@@ -112,7 +116,7 @@ class NewRows:
     def log_likelihood(self) -> np.ndarray:
         encoder = self.fitted.encoder
         response = encoder.outcome.read(encoder.evaluator, self.table)
-        return replace(self.distribution(), counts=False).log_likelihood(response).numpy()
+        return self.latent().log_likelihood(response).numpy()
 
 
 def _check_estimable(fitted: Fitted, design: Matrix, table: Table) -> None:

@@ -2,6 +2,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import settings
 
 matplotlib.use("Agg")
@@ -34,3 +35,21 @@ def pictures():
     images = np.clip(light[:, None, None] + rng.normal(0, 10, (200, 12, 12)), 0, 255).astype(np.uint8)
     y = np.digitize((light - 128) / 20 + x + rng.logistic(size=200), [-2, 2])
     return pd.DataFrame({"img": list(images), "x": x, "y": y, "light": light})
+
+
+@pytest.fixture(scope="session")
+def backbones(tmp_path_factory):
+    """Tiny untrained models in folders, which load as pretrained ones do."""
+    import transformers  # slow, and the worker processes that import this file do not need it
+
+    text, vision = tmp_path_factory.mktemp("text"), tmp_path_factory.mktemp("vision")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "poor", "fair", "fine", "wine"]
+    transformers.BertTokenizer(vocab={word: at for at, word in enumerate(words)}).save_pretrained(text)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+        transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(text)
+        config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], layer_type="basic")
+        transformers.ResNetModel(config).save_pretrained(vision)
+    (vision / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}')
+    return text, vision

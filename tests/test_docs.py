@@ -18,18 +18,19 @@ PAGES = [
 ]
 
 
-def simulated_knees():
-    """A small simulated stand-in for the X-rays, which are not part of the project."""
-    rng, rows = np.random.default_rng(0), np.arange(120)
-    images = [b"P5 4 4 255 " + rng.bytes(16) for _ in rows]
-    columns = {"kl_grade": rng.integers(5, size=120), "side": np.where(rows % 2, "L", "R"), "patient_id": rows // 2}
-    return pd.DataFrame(columns | {"img": images, "split": np.where(rows < 90, "train", "test")})
+def simulated_reviews():
+    """A small simulated stand-in for the reviews, which are not part of the project."""
+    rng = np.random.default_rng(0)
+    columns = {"rating": rng.integers(1, 6, 120), "age": rng.integers(18, 80, 120)}
+    texts = [" ".join(words) for words in rng.choice(["poor", "fair", "fine"], (120, 8))]
+    return pd.DataFrame(columns | {"text": texts, "split": ["train"] * 90 + ["test"] * 30})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, backbones):
     monkeypatch.chdir(tmp_path)
-    simulated_knees().to_parquet("knee_kl.parquet")
+    monkeypatch.setattr("pyontram.inputs.branches.TEXT_ENCODER", backbones[0])
+    simulated_reviews().to_parquet("clothing_reviews.parquet")
     names = {}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "sh":

@@ -12,6 +12,7 @@ from validation.harness import timed
 
 ODDS_RATIOS = [1, 2, 1 / 2, 1, 1.5, 1 / 1.5, 1, 3, 1 / 3, 1]
 TABULAR = "C(gender) + C(race)"
+WINE_CI_LS = "ci(.) + alcohol + sulphates"
 
 
 def red_wines(folder: Path) -> tuple[pd.DataFrame, list[pd.Series]]:
@@ -20,13 +21,13 @@ def red_wines(folder: Path) -> tuple[pd.DataFrame, list[pd.Series]]:
     return wine, [splits[name] == 1 for name in splits if name.startswith("test_")]
 
 
-def wine(model: str, term: str, folder: Path) -> dict:
+def wine(model: str, term: str, folder: Path, **options) -> dict:
     """Mean test scores over the paper's splits; ``{}`` in the term stands for each column in turn."""
     data, splits = red_wines(folder)
     columns = [f"`{name}`" for name in data if name != "quality"]
     formula, rows = "quality ~ " + (" + ".join(map(term.format, columns)) if "{}" in term else term), []
     for seed, held in enumerate(splits):
-        fit, seconds = timed(lambda h=held, s=seed: getattr(pt, model)(formula, data[~h]).fit(seed=s, progress=False))
+        fit, seconds = timed(getattr(pt, model)(formula, data[~held]).fit, seed=seed, progress=False, **options)
         twin = (
             data[held].merge(data[~held].drop_duplicates(), how="left", indicator=True)["_merge"].eq("both").to_numpy()
         )
@@ -85,8 +86,8 @@ def held_out(file: str, model: str, formula: str, folder: Path, nets=None, rows=
 
 
 def simulated_effects(folder: Path) -> dict:
-    """Estimates of ten known effects beside the faces, for a redrawn outcome."""
-    data, rng = parts(folder, "images/utkface.parquet")["train"], np.random.default_rng(0)
+    """Estimates of ten known effects beside 3,000 faces, for a redrawn outcome."""
+    data, rng = parts(folder, "images/utkface.parquet")["train"][:3_000], np.random.default_rng(0)
     x = pd.DataFrame(rng.normal(size=(len(data), 10)), data.index).add_prefix("x")
     # η must be a function of the picture alone, so it is that of a network fitted to other faces.
     teacher = pt.Polr("age_group ~ cs(img)", parts(folder, "images/utkface.parquet")["valid"]).fit(
@@ -95,7 +96,7 @@ def simulated_effects(folder: Path) -> dict:
     latent = teacher.predict(data, type="lp") + x @ np.log(ODDS_RATIOS) + rng.logistic(size=len(data))
     drawn = x.assign(img=data["img"], y=np.searchsorted(teacher.baseline, latent))
     with warnings.catch_warnings(action="error", category=pt.PyontramWarning):
-        fit = pt.Polr("y ~ cs(img) + .", drawn).fit(seed=0, ensemble=1, progress=False)
+        fit = pt.Polr("y ~ cs(img) + .", drawn).fit(seed=0, progress=False)
     return fit.odds_ratios().drop(columns="odds_of").assign(truth=ODDS_RATIOS).to_dict("list")
 
 
@@ -108,6 +109,8 @@ EXPERIMENTS = {
     "wine: GAM, splines": partial(wine, "Polr", 'cr({}, df=3, constraints="center")'),
     "wine: SI-CS*": partial(wine, "Polr", "cs({})"),
     "wine: CI": partial(wine, "Polr", "ci(.)"),
+    "wine: CI-LS": partial(wine, "Polr", WINE_CI_LS),
+    "wine: CI-LS, inference=False": partial(wine, "Polr", WINE_CI_LS, inference=False),
     "wine: MCC": partial(wine, "MCC", "."),
     "wine: QWK": partial(wine, "QWK", "."),
     "learning speed": learning_speed,
@@ -117,6 +120,9 @@ EXPERIMENTS = {
     "faces: CI": partial(faces, "Polr", "age_group ~ ci(img)"),
     "faces: SI-CS-LS, one member": partial(faces, "Polr", f"age_group ~ cs(img) + {TABULAR}", ensemble=1),
     "faces: CI-LS, one member": partial(faces, "Polr", f"age_group ~ ci(img) + {TABULAR}", ensemble=1),
+    "faces: CI-LS, one member, inference=False": partial(
+        faces, "Polr", f"age_group ~ ci(img) + {TABULAR}", ensemble=1, inference=False
+    ),
     "faces: MCC, one member": partial(faces, "MCC", "age_group ~ img", ensemble=1),
     "faces: MCC-x, one member": partial(faces, "MCC", f"age_group ~ img + {TABULAR}", ensemble=1),
     "faces: CI, frozen DINOv2-small at 70 px": partial(
@@ -125,6 +131,11 @@ EXPERIMENTS = {
     "simulated effects": simulated_effects,
     "reviews: no predictors": partial(reviews, "rating ~ 1"),
     "reviews: SI-CS-LS": partial(reviews, "rating ~ cs(text(text)) + age"),
+    "reviews: SI-CS-LS, inference=False": partial(reviews, "rating ~ cs(text(text)) + age", inference=False),
     "knees: no predictors": partial(knees, "kl_grade ~ 1"),
     "knees: SI-CS-LS": partial(knees, "kl_grade ~ cs(img) + side"),
+    "knees: SI-CS-LS, one member": partial(knees, "kl_grade ~ cs(img) + side", ensemble=1),
+    "knees: SI-CS-LS, one member, inference=False": partial(
+        knees, "kl_grade ~ cs(img) + side", ensemble=1, inference=False
+    ),
 }

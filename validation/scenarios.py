@@ -48,6 +48,9 @@ OTHER_DESIGNS = {
     "factor": Scenario(variant="factor", replicates=50),
     "partly shared": Scenario(variant="shared", replicates=50),
     "dense 40 columns": Scenario(variant="dense", replicates=50),
+    "rare x1": Scenario(variant="rare", replicates=50),
+    "strong input": Scenario(variant="strong", replicates=50),
+    "x1 almost determined": Scenario(variant="determined", replicates=50),
 }
 """Beyond the study's own list: other shapes of confounding, to check that the method is not fitted to one."""
 
@@ -106,6 +109,12 @@ def draw(scenario: Scenario, seed, folder: Path | None = None) -> Draw:
     truth, linear, options = {"x1": scenario.beta, "x2": -0.7}, "x1 + x2", {}
     if variant == "binary":
         data["x1"] = (data["x1"] > 0.4).astype(float)
+    if variant == "rare":
+        data["x1"] = (u + rng.logistic(size=n) > 3.8).astype(float)
+    if variant == "determined":
+        data["x1"] = u + 0.1 * normal()
+    if variant == "strong":
+        data["x1"], u = normal(), 2.5 * u
     if variant == "shared":
         data["x1"] = inputs[:, 4] + np.cos(2 * inputs[:, 5]) + 0.5 * inputs[:, 6] * inputs[:, 0] + 0.6 * normal()
     z = scenario.beta * data["x1"] - 0.7 * data["x2"] + 1.5 * u

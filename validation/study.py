@@ -19,7 +19,7 @@ import pyontram as pt
 from validation.harness import Store, markdown, timed, workers
 from validation.scenarios import OTHER_DESIGNS, SCENARIOS, Draw, Scenario, draw
 
-STREAM = 2026
+STREAM = 2027
 """The first word of every seed here. The method was developed on stream 1."""
 NAIVE_SHARE = 0.05
 NEW_ROWS = 300

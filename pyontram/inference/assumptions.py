@@ -137,7 +137,7 @@ def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
     check_choice("type", kind, ("score", "surrogate"))
     fitted, encoder = rows.fitted, rows.fitted.encoder
     response = encoder.outcome.read(encoder.evaluator, rows.table)
-    distribution = replace(rows.distribution(), counts=False)
+    distribution = rows.latent()
     if kind == "score":
         slope = distribution.location_score(response) * (distribution.rate[:, 0] if fitted.family.scale_shift else 1)
         return rows.expand(-slope.numpy() * (1 if rows.table.weights is None else rows.table.weights), name=kind)

@@ -1,6 +1,6 @@
 """Scores of a predictive distribution against observed outcomes. Lower is better, but for accuracy and QWK."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,7 @@ def _levels(rows: NewRows) -> tuple[np.ndarray, np.ndarray]:
 def calibration(rows: NewRows, bins: int) -> pd.DataFrame:
     """Compare predicted with observed shares: of Y ≤ level in bins of rows, or of Y below its own quantiles."""
     check_count("bins", bins, 2, 1_000)
-    fitted, distribution = rows.fitted, replace(rows.distribution(), counts=False)
+    fitted, distribution = rows.fitted, rows.latent()
     response = fitted.encoder.outcome.read(fitted.encoder.evaluator, rows.table)
     weights = np.ones(len(response)) if rows.table.weights is None else rows.table.weights
     if not len(response):

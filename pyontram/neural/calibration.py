@@ -47,6 +47,11 @@ class Trained:
         groups += list(rows.strata.beside(rows.shift).beside(rows.scale).toarray().T != 0)
         return np.unique(np.concatenate([held, *(np.flatnonzero(~np.isin(g, g[held])) for g in groups)]))
 
+    @cached_property
+    def standardised(self) -> np.ndarray:
+        """The linear columns as the heads predict them."""
+        return (self.rows.strata.beside(self.rows.shift).toarray() - self.mean) / self.deviation
+
     @property
     def mean_curve(self) -> np.ndarray:
         return np.zeros(self.basis.size) if self.learnt.curves is None else self.learnt.curves.mean(axis=(0, 1))

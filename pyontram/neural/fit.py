@@ -51,8 +51,7 @@ def fit_networks(
         raise PyontramError("With the scale fixed, h has only a location left for ci() to give. Use cs().")
     saved = checkpoint.read(settings.checkpoint)
     seed = _agree_on_seed(settings, saved)
-    table, folds = training_folds(encoder, table, settings.ensemble, seed)
-    rows = encoder.rows(table)
+    table, rows, folds = training_folds(encoder, table, settings.ensemble, seed)
     inference = settings.inference and not softmax
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
         seed_torch(seed, 0, device)
@@ -62,7 +61,7 @@ def fit_networks(
         layout = Layout(start, columns, rows.strata.width, rows.scale.width, softmax)
         members = Members(architecture, layout, basis, nets).to(device)
         loss = Loss(family, basis, rows, device, kappa=family.name == "QWK")
-        schedule = Schedule.choose(terms, int((folds != 0).sum()), settings.epochs)
+        schedule = Schedule.choose(architecture, int((folds != 0).sum()), settings.epochs)
         fingerprint = (
             "" if settings.checkpoint is None else _fingerprint(rows, stores, members, (family, schedule, seed))
         )

@@ -38,13 +38,14 @@ def split_subjects(weights: np.ndarray, folds: int, generator: np.random.Generat
     return generator.multinomial(subjects.astype(np.int64), np.full(folds, 1 / folds)).T * (weights / subjects)
 
 
-def training_folds(encoder: Encoder, table: Table, members: int, seed: int) -> tuple[Table, np.ndarray]:
-    """Return the rows to train on, and their folds.
+def training_folds(encoder: Encoder, table: Table, members: int, seed: int) -> tuple[Table, Rows, np.ndarray]:
+    """Return the table to train on, its rows and their folds.
 
     Weighted rows with equal inputs divide that input's subjects by outcome, so a member that saw some of them
     would mispredict the rest. They are kept together or, in a full frequency table, split by subject.
     """
     folds, generator, rows = max(members, FOLDS), np.random.default_rng(seed), encoder.rows(table)
+    grouped = rows
     if table.weights is not None and table.cluster is None:
         patterns = _patterns(encoder, table)
         distinct = patterns.max() + 1
@@ -52,10 +53,11 @@ def training_folds(encoder: Encoder, table: Table, members: int, seed: int) -> t
             shares = split_subjects(table.weights, folds, generator)
             fold, row = np.nonzero(shares)
             if len(row) >= LEAST_ROWS and shares.any(axis=1).all():
-                return replace(table.take(row), weights=shares[fold, row]), fold
+                weights = shares[fold, row]
+                return replace(table.take(row), weights=weights), replace(rows.take(row), weights=weights), fold
         elif distinct < len(table):
-            rows = replace(rows, cluster=patterns)
-    return table, assign_folds(rows, folds, generator)
+            grouped = replace(rows, cluster=patterns)
+    return table, rows, assign_folds(grouped, folds, generator)
 
 
 def _patterns(encoder: Encoder, table: Table) -> np.ndarray:

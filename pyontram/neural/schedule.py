@@ -7,8 +7,8 @@ from os import PathLike
 import torch
 
 from pyontram.errors import check_count
-from pyontram.inputs.branches import TermPlan
 from pyontram.inputs.image import Images
+from pyontram.neural.terms import LARGE_FROM, Architecture
 
 
 @dataclass(frozen=True)
@@ -43,13 +43,16 @@ class Schedule:
     patience: int
 
     @classmethod
-    def choose(cls, terms: list[TermPlan], rows: int, epochs: int | None) -> "Schedule":
+    def choose(cls, architecture: Architecture, rows: int, epochs: int | None) -> "Schedule":
         """Choose for members that train on ``rows`` rows each."""
-        branches = [branch for term in terms for branch in term.branches]
+        branches = [branch for term in architecture.terms for branch in term.branches]
         if any(branch.network == "tuned" for branch in branches):
             batch, default = 16, max(3, math.ceil(2_000 / rows))
         elif any(isinstance(b.source, Images) and b.network != "frozen" for b in branches):
             batch, default = (64 if rows > 1_000 else 32), max(20, min(math.ceil(12_000 / rows), 100))
+            if architecture.rows >= LARGE_FROM and architecture.heads:
+                # Heads slow the outcome's learning. Giving them less weight instead would bias β.
+                default += 4 * min(architecture.heads - 1, 4)
         else:
             batch = 128 if rows < 5_000 else 256 if rows < 50_000 else 1024
             brief = rows > 50_000 or any(branch.network == "words" for branch in branches)

@@ -179,6 +179,11 @@ def _reading(fitted: Fitted) -> list[str]:
             f"All are adjusted for {inputs}. R2 is the share of a column that the network inputs predict, "
             "on held-out rows."
         )
+        if ensemble.architecture.members == 1 and encoder.shift.kept:
+            sentences.append(
+                "Caution: with one member, the coefficients and their intervals are not corrected for what the "
+                "network has left unlearnt. Use the default ensemble for a table that you report."
+            )
         if barely := [name for name, share in zip(encoder.names, ensemble.explained) if share > BARELY_IDENTIFIED]:
             sentences.append(
                 f"Caution: {listing(barely)} is almost determined by those inputs, "

@@ -3,7 +3,6 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 import transformers
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
@@ -78,22 +77,6 @@ def test_default_augmentation_keeps_left_and_right_apart():
     y = np.where(np.arange(200) % 10 < 8, side, 1 - side)
     fit = pt.Polr("y ~ cs(img)", {"y": y}, inputs={"img": images}).fit(**QUICK | {"epochs": 10})
     assert (fit.predict(type="class") == side).all()
-
-
-@pytest.fixture(scope="module")
-def backbones(tmp_path_factory):
-    """Tiny untrained models in folders, which load as pretrained ones do."""
-    text, vision = tmp_path_factory.mktemp("text"), tmp_path_factory.mktemp("vision")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "poor", "fair", "fine", "wine"]
-    transformers.BertTokenizer(vocab={word: at for at, word in enumerate(words)}).save_pretrained(text)
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-        transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained(text)
-        config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], layer_type="basic")
-        transformers.ResNetModel(config).save_pretrained(vision)
-    (vision / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}')
-    return text, vision
 
 
 @pytest.mark.parametrize("finetune", [False, True])

@@ -1,0 +1,87 @@
+"""What the networks have not learnt, measured by how far a row moves its own outputs. See docs/intervals.md.
+
+A learner that weighs its evidence well follows a row's residual by the share of that residual which is signal still
+unlearnt, and not noise. Comparing the members that trained on a row with the one that did not gives that share.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+SHRINKAGE = 3 / 4
+"""Unlearnt η with leverage h shrinks β by 1 − h to this power: 1/2 for a normal outcome, up to 1 for a binary one."""
+SHRINKAGE_DOUBT = 1 / 2
+"""Share of the correction for shrinkage that counts as a standard deviation."""
+LEVERAGE_DOUBT = 1 / 4
+"""Share by which the leverage may be off, as a standard deviation."""
+UNSEEN = 1 / 4
+"""Over √n, the share of the confounding that may lie outside what the networks can express, and has no leverage."""
+MOST_LEVERAGE = 0.95
+
+
+@dataclass(frozen=True)
+class Leverage:
+    """``means`` turns the outputs into E[x | B]. The others are moves of the outputs per unit of a residual:
+    ``of_x`` of the linear columns' and ``of_outcome`` of the working outcome's. ``unseen`` is a doubtful further
+    part of ``of_x``.
+    """
+
+    means: np.ndarray
+    of_x: np.ndarray
+    of_outcome: np.ndarray
+    unseen: np.ndarray
+
+    @classmethod
+    def measure(
+        cls, x: np.ndarray, scores: np.ndarray, held_out: np.ndarray, trained_on: np.ndarray, weights: np.ndarray
+    ) -> "Leverage":
+        """Regress what training on a row adds to its outputs on the row's held-out residuals."""
+        root = np.sqrt(weights)[:, None]
+
+        def regress(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            return np.linalg.lstsq(root * columns, root * values, rcond=None)[0]
+
+        def centred(values: np.ndarray) -> np.ndarray:
+            return values - np.average(values, axis=0, weights=weights)
+
+        x, outputs = centred(x), centred(held_out)
+        means = regress(x, outputs)
+        residuals = x - outputs @ means
+        moves = regress(centred(trained_on - held_out), np.column_stack([scores, residuals]))
+        learnt = (weights[:, None] * x).T @ outputs
+        spread = (weights[:, None] * residuals).T @ residuals
+        unseen = UNSEEN / np.sqrt(weights.sum()) * np.linalg.pinv(spread, hermitian=True) @ learnt
+        return cls(means, moves[1:], moves[0] * np.average(scores**2, weights=weights), unseen)
+
+    def confounding(self, of_x: np.ndarray) -> np.ndarray:
+        """Return the map from the outputs' coefficients to the bias of the linear ones, under the given leverage."""
+        own = of_x @ self.means
+        scale = MOST_LEVERAGE / np.abs(np.linalg.eigvals(own)).max(initial=MOST_LEVERAGE)
+        return np.linalg.solve(np.eye(len(own)) - scale * own, scale * of_x)
+
+    def correct(
+        self, values: np.ndarray, covariance: np.ndarray, shifts: np.ndarray, shrinks: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Correct a held-out fit, and return its coefficients and their covariance without those of the outputs.
+
+        ``values`` are β, γ, then the outputs' coefficients. ``shifts`` are the columns of x that have a β, and
+        ``shrinks`` says whether the scale of h is free, so that unlearnt η flattens it.
+        """
+        size = len(values) - len(self.means)
+
+        def transform(of_x: np.ndarray) -> np.ndarray:
+            matrix = np.eye(size, len(values))
+            matrix[: len(shifts), size:] = -self.confounding(of_x)[shifts]
+            return matrix
+
+        central = transform(self.of_x)
+        estimate, variance = central @ values, central @ covariance @ central.T
+        for doubted in ((1 + LEVERAGE_DOUBT) * self.of_x, self.of_x + self.unseen):
+            change = transform(doubted) - central
+            variance += change @ (np.outer(values, values) + covariance) @ change.T
+
+        eta = values[size:] + self.means @ self.confounding(self.of_x) @ values[size:]
+        leverage = np.clip(self.of_outcome @ eta, 0, MOST_LEVERAGE * shrinks)
+        stretch = np.where(np.arange(size) < len(shifts), (1 - leverage) ** -SHRINKAGE, 1.0)
+        doubt = SHRINKAGE_DOUBT * (stretch - 1) * estimate
+        return stretch * estimate, np.outer(stretch, stretch) * variance + np.outer(doubt, doubt)
