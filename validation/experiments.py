@@ -133,7 +133,6 @@ EXPERIMENTS = {
     "reviews: SI-CS-LS": partial(reviews, "rating ~ cs(text(text)) + age"),
     "reviews: SI-CS-LS, inference=False": partial(reviews, "rating ~ cs(text(text)) + age", inference=False),
     "knees: no predictors": partial(knees, "kl_grade ~ 1"),
-    "knees: SI-CS-LS": partial(knees, "kl_grade ~ cs(img) + side"),
     "knees: SI-CS-LS, one member": partial(knees, "kl_grade ~ cs(img) + side", ensemble=1),
     "knees: SI-CS-LS, one member, inference=False": partial(
         knees, "kl_grade ~ cs(img) + side", ensemble=1, inference=False

@@ -100,7 +100,7 @@ def _regression(trained: Trained, inference: bool) -> tuple[Estimate, Calibratio
         beta, given = (trained.beta.mean(axis=0) / trained.deviation)[rows.strata.width :], np.zeros(0)
         covariance, separated = np.full((size, size), np.nan), np.zeros(size, bool)
     calibration, theta, gamma, score = calibrate(trained, beta, given)
-    clusters = None if rows.cluster is None else len(set(rows.cluster.tolist()))
+    clusters = None if rows.cluster is None or not inference else len(set(rows.cluster.tolist()))
     estimate = Estimate(theta, beta, gamma, covariance, separated, robust=clusters is not None, clusters=clusters)
     return estimate, calibration, score
 

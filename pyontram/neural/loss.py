@@ -16,6 +16,8 @@ from pyontram.rows import Rows
 
 LEAST_VARIANCE = 0.02
 """Of a standardised column given the inputs. Below it, one head would drown the outcome's gradient."""
+EASED_BELOW = 0.1
+"""Below this variance β is barely identified, and a wide CNN would spend its training on a head that cannot help."""
 
 
 class _LogProbability(torch.autograd.Function):
@@ -86,6 +88,9 @@ class Loss:
         if outputs.means.shape[3]:
             residual = x - outputs.means.sum(2)
             variance = linear.log_variance.exp() + LEAST_VARIANCE
+            if members.has_wide_cnn:
+                pull = (variance.detach() / EASED_BELOW).clamp(max=1).square()
+                residual = torch.lerp(residual.detach(), residual, pull)
             extra = (residual.square() / variance + variance.log()).sum(2) / 2
             x = residual.detach()
         if x.shape[2]:

@@ -8,7 +8,7 @@ import torch
 
 from pyontram.errors import check_count
 from pyontram.inputs.image import Images
-from pyontram.neural.terms import LARGE_FROM, Architecture
+from pyontram.neural.terms import Architecture
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Schedule:
             batch, default = 16, max(3, math.ceil(2_000 / rows))
         elif any(isinstance(b.source, Images) and b.network != "frozen" for b in branches):
             batch, default = (64 if rows > 1_000 else 32), max(20, min(math.ceil(12_000 / rows), 100))
-            if architecture.rows >= LARGE_FROM and architecture.heads:
+            if architecture.has_wide_cnn and architecture.heads:
                 # Heads slow the outcome's learning. Giving them less weight instead would bias β.
                 default += 4 * min(architecture.heads - 1, 4)
         else:

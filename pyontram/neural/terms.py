@@ -34,6 +34,10 @@ class Architecture:
     heads: int
     rows: int
 
+    @property
+    def has_wide_cnn(self) -> bool:
+        return self.rows >= LARGE_FROM and any(b.network == "cnn" for term in self.terms for b in term.branches)
+
     def build(self, nets: Mapping[str, Any]) -> nn.ModuleList:
         return nn.ModuleList(TermNetwork(term, self, nets) for term in self.terms)
 

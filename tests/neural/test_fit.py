@@ -95,8 +95,8 @@ def test_summary_is_honest(data):
     ):
         with pytest.raises(pt.PyontramError, match="network"):
             method()
-    joint = pt.Polr("y ~ cs(z) + x", data).fit(**QUICK, inference=False)
-    assert joint.bse.isna().all() and "std err" not in str(joint.summary())
+    joint = pt.Polr("y ~ cs(z) + x", data, cluster="id").fit(**QUICK, inference=False)
+    assert joint.bse.isna().all() and not any(claim in str(joint.summary()) for claim in ("std err", "robust"))
 
 
 def test_added_value_finds_a_real_input_but_not_noise():
