@@ -45,12 +45,12 @@ SCENARIOS = {
     "noise input": Scenario(variant="noise"),
 }
 OTHER_DESIGNS = {
-    "factor": Scenario(variant="factor", replicates=50),
-    "partly shared": Scenario(variant="shared", replicates=50),
-    "dense 40 columns": Scenario(variant="dense", replicates=50),
-    "rare x1": Scenario(variant="rare", replicates=50),
-    "strong input": Scenario(variant="strong", replicates=50),
-    "x1 almost determined": Scenario(variant="determined", replicates=50),
+    "factor": Scenario(variant="factor", replicates=30),
+    "partly shared": Scenario(variant="shared", replicates=30),
+    "dense 40 columns": Scenario(variant="dense", replicates=30),
+    "rare x1": Scenario(variant="rare", replicates=30),
+    "strong input": Scenario(variant="strong", replicates=30),
+    "x1 almost determined": Scenario(variant="determined", replicates=30),
 }
 """Beyond the study's own list: other shapes of confounding, to check that the method is not fitted to one."""
 

@@ -7,6 +7,7 @@ unlearnt, and not noise. Comparing the members that trained on a row with the on
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eig
 
 SHRINKAGE = 3 / 4
 """Unlearnt η with leverage h shrinks β by 1 − h to this power: 1/2 for a normal outcome, up to 1 for a binary one."""
@@ -16,7 +17,8 @@ LEVERAGE_DOUBT = 1 / 4
 """Share by which the leverage may be off, as a standard deviation."""
 UNSEEN = 1 / 4
 """Over √n, the share of the confounding that may lie outside what the networks can express, and has no leverage."""
-MOST_LEVERAGE = 0.95
+MOST_LEVERAGE = 3 / 4
+"""The corrections diverge at 1. This leaves room for the doubt, which is then four times the correction."""
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,15 @@ class Leverage:
         moves = regress(centred(trained_on - held_out), np.column_stack([scores, residuals]))
         learnt = (weights[:, None] * x).T @ outputs
         spread = (weights[:, None] * residuals).T @ residuals
-        unseen = UNSEEN / np.sqrt(weights.sum()) * np.linalg.pinv(spread, hermitian=True) @ learnt
-        return cls(means, moves[1:], moves[0] * np.average(scores**2, weights=weights), unseen)
+        unseen = UNSEEN / np.sqrt(subjects(weights)) * np.linalg.pinv(spread, hermitian=True) @ learnt
+        return cls(
+            means, _capped(moves[1:], means, MOST_LEVERAGE), moves[0] * np.average(scores**2, weights=weights), unseen
+        )
 
     def confounding(self, of_x: np.ndarray) -> np.ndarray:
         """Return the map from the outputs' coefficients to the bias of the linear ones, under the given leverage."""
-        own = of_x @ self.means
-        scale = MOST_LEVERAGE / np.abs(np.linalg.eigvals(own)).max(initial=MOST_LEVERAGE)
-        return np.linalg.solve(np.eye(len(own)) - scale * own, scale * of_x)
+        of_x = _capped(of_x, self.means, (1 + LEVERAGE_DOUBT) * MOST_LEVERAGE)
+        return np.linalg.solve(np.eye(len(of_x)) - of_x @ self.means, of_x)
 
     def correct(
         self, values: np.ndarray, covariance: np.ndarray, shifts: np.ndarray, shrinks: bool
@@ -85,3 +88,20 @@ class Leverage:
         stretch = np.where(np.arange(size) < len(shifts), (1 - leverage) ** -SHRINKAGE, 1.0)
         doubt = SHRINKAGE_DOUBT * (stretch - 1) * estimate
         return stretch * estimate, np.outer(stretch, stretch) * variance + np.outer(doubt, doubt)
+
+
+def subjects(weights: np.ndarray) -> float:
+    """Return how many subjects the rows stand for: at least one each, however the weights are scaled."""
+    return max(float(weights.sum()), len(weights))
+
+
+def _capped(of_x: np.ndarray, means: np.ndarray, most: float) -> np.ndarray:
+    """Scale down the directions of x whose leverage exceeds ``most``, and leave the others alone."""
+    own = of_x @ means
+    if np.abs(np.linalg.eigvals(own)).max(initial=0) <= most:
+        return of_x
+    values, left, right = eig(own, left=True)
+    over = np.abs(values) > most
+    left, right = left[:, over].conj().T, right[:, over]
+    excess = right * (1 - most / np.abs(values[over]))
+    return of_x - (excess @ np.linalg.solve(left @ right, left @ of_x)).real

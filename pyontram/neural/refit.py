@@ -15,7 +15,7 @@ from pyontram.errors import PyontramError
 from pyontram.estimate import Estimate
 from pyontram.matrix import Matrix
 from pyontram.neural.calibration import Trained
-from pyontram.neural.leverage import Leverage
+from pyontram.neural.leverage import Leverage, subjects
 from pyontram.rows import Rows
 
 LEAST_EVIDENCE = 3.0
@@ -91,7 +91,7 @@ def _outputs(trained: Trained) -> tuple[np.ndarray, np.ndarray]:
 
     x, heads, weights = trained.standardised[used], held_out[:, 1:], trained.rows.frequencies[used]
     x = x - np.average(x, axis=0, weights=weights)
-    noise = np.sqrt((weights @ x**2) * (weights @ heads**2) / weights.sum())
+    noise = np.sqrt((weights @ x**2) * (weights @ heads**2) / subjects(weights))
     useful = np.append(True, weights @ (x * heads) > LEAST_EVIDENCE * noise)
     return held_out[:, useful], trained_on[:, useful]
 
@@ -103,4 +103,5 @@ def _estimate(trained: Trained, problem: Problem, found: Maximum, rows: Rows) ->
     estimate = Estimate(theta, beta, gamma, covariance, problem.drifting(found))
     kept = replace(rows.select(**problem.kept), curves=None if rows.curves is None else curve * rows.curves)
     distribution = estimate.distribution(trained.family, trained.basis, kept.shifted(np.full(len(rows), constant)))
-    return estimate, trained.family.sign * distribution.location_score(rows.response).numpy()
+    rate = distribution.rate[:, 0] if trained.family.scale_shift else 1
+    return estimate, trained.family.sign * (rate * distribution.location_score(rows.response)).numpy()

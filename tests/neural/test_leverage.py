@@ -70,6 +70,43 @@ def test_weights_are_frequencies_and_the_covariance_is_one(seed, strength):
     assert np.linalg.eigvalsh(weighted[1]).min() > 0
 
 
+def test_a_memorised_column_gets_a_wide_interval_and_leaves_the_other_alone():
+    rng, fits = np.random.default_rng(0), []
+    held_out, residuals = rng.normal(size=(2, 20_000, 2))
+    scores, values = rng.normal(size=20_000), np.array([1, 1, 0.5, 0.5])
+    for own in (0.1, 0.5, 0.76, 0.96, 3):
+        moved = held_out + residuals * [0.3, own]
+        leverage = Leverage.measure(held_out + residuals, scores, held_out, moved, np.ones(20_000))
+        estimate, covariance = leverage.correct(values, 1e-4 * np.eye(4), np.arange(2), False)
+        fits.append([estimate[0], *np.sqrt(np.diag(covariance))])
+    estimates, first, second = np.transpose(fits)
+    assert_allclose(estimates, 1 - 0.5 * 0.3 / 0.7, atol=0.03)
+    assert_allclose(first, first[0], atol=0.05)
+    assert second[0] < second[1] < 5 < second[2:].min()
+
+
+def test_the_origin_of_a_scale_term_does_not_matter():
+    data = simulate(500).assign(x=lambda d: d["x"] + d["z"], age=lambda d: d["y"] % 3 / 4 + d["w"])
+    fits = (
+        pt.Polr("y ~ cs(z) + x | age", frame, scale_shift=True).fit(seed=0, progress=False, epochs=15)
+        for frame in (data, data.assign(age=data["age"] + 20))
+    )
+    near, far = fits
+    assert abs(near.params.iloc[1]) > 0.1
+    assert far.params["x"] * np.exp(10 * far.params.iloc[1]) == pytest.approx(near.params["x"], rel=1e-3)
+
+
+def test_the_scale_of_the_weights_does_not_move_a_clustered_fit():
+    data = simulate(500).assign(x=lambda d: d["x"] + d["z"])
+    ones, tiny = (
+        pt.Polr("y ~ cs(z) + x", data, weights=np.full(500, weight), cluster="id").fit(
+            seed=0, progress=False, epochs=15
+        )
+        for weight in (1, 1e-3)
+    )
+    assert_allclose([tiny.params, tiny.bse], [ones.params, ones.bse], rtol=1e-4)
+
+
 def test_units_and_origin_of_a_column_do_not_matter():
     data = simulate(500).assign(x=lambda d: d["x"] + d["z"])
     first, second = (
