@@ -11,5 +11,5 @@ def test_intervals_hold_under_confounding():
     ours, limit = (np.array([result[method]["x1"] for result in results]) for method in ("ours", "limit"))
     assert study.covered(results, "ours", "x1").sum() >= 14
     assert abs((ours - limit)[:, 0].mean()) < 0.08
-    assert 1.05 < ours[:, 1].mean() / limit[:, 1].mean() < 2
+    assert 1.05 < ours[:, 1].mean() / limit[:, 1].mean() < 1.5
     assert study.covered(results, "naive", "x1").sum() <= 1
