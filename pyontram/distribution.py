@@ -119,6 +119,10 @@ class Distribution:
             score = score - slope(response.entry, response.exit)
         return score
 
+    def shift_score(self, response: Response, scale_shift: bool) -> Tensor:
+        """Return the derivative in the signed shift, which under ``scale_shift`` is ``location`` over the rate."""
+        return self.location_score(response) * (self.rate[:, 0] if scale_shift else 1)
+
     def log_likelihood(self, response: Response) -> Tensor:
         """Return each row's contribution, of shape ``(n,)``."""
         lower, upper = response.lower[:, None], response.upper[:, None]

@@ -139,7 +139,7 @@ def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
     response = encoder.outcome.read(encoder.evaluator, rows.table)
     distribution = rows.latent()
     if kind == "score":
-        slope = distribution.location_score(response) * (distribution.rate[:, 0] if fitted.family.scale_shift else 1)
+        slope = distribution.shift_score(response, fitted.family.scale_shift)
         return rows.expand(-slope.numpy() * (1 if rows.table.weights is None else rows.table.weights), name=kind)
     if response.entry is not None:
         raise PyontramError('Surrogate residuals are not defined under truncation. Use type="score".')

@@ -51,6 +51,7 @@ def refit(trained: Trained) -> Coefficients:
     size, gamma = len(estimate.separated), len(estimate.gamma)
     reported = np.r_[: len(linear), size - gamma : size]
     order = np.r_[reported, len(linear) : len(kept)]
+    # The covariance has a row for the shift's free constant, which ``estimate.coefficients`` lacks.
     values = np.concatenate([estimate.beta[: len(linear)], estimate.gamma, estimate.beta[len(linear) :]])
     covariance = estimate.covariance[np.ix_(order, order)]
     # The leverage is measured in standard units, where ranks are judged fairly, and β is in the user's.
@@ -103,5 +104,4 @@ def _estimate(trained: Trained, problem: Problem, found: Maximum, rows: Rows) ->
     estimate = Estimate(theta, beta, gamma, covariance, problem.drifting(found))
     kept = replace(rows.select(**problem.kept), curves=None if rows.curves is None else curve * rows.curves)
     distribution = estimate.distribution(trained.family, trained.basis, kept.shifted(np.full(len(rows), constant)))
-    rate = distribution.rate[:, 0] if trained.family.scale_shift else 1
-    return estimate, trained.family.sign * (rate * distribution.location_score(rows.response)).numpy()
+    return estimate, trained.family.sign * distribution.shift_score(rows.response, trained.family.scale_shift).numpy()
