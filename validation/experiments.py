@@ -118,11 +118,10 @@ EXPERIMENTS = {
     "faces: SI-LS": partial(faces, "Polr", f"age_group ~ {TABULAR}"),
     "faces: SI-CS": partial(faces, "Polr", "age_group ~ cs(img)"),
     "faces: CI": partial(faces, "Polr", "age_group ~ ci(img)"),
-    "faces: SI-CS-LS, one member": partial(faces, "Polr", f"age_group ~ cs(img) + {TABULAR}", ensemble=1),
-    "faces: CI-LS, one member": partial(faces, "Polr", f"age_group ~ ci(img) + {TABULAR}", ensemble=1),
-    "faces: CI-LS, one member, inference=False": partial(
-        faces, "Polr", f"age_group ~ ci(img) + {TABULAR}", ensemble=1, inference=False
-    ),
+    "faces: SI-CS-LS": partial(faces, "Polr", f"age_group ~ cs(img) + {TABULAR}"),
+    "faces: SI-CS-LS, inference=False": partial(faces, "Polr", f"age_group ~ cs(img) + {TABULAR}", inference=False),
+    "faces: CI-LS": partial(faces, "Polr", f"age_group ~ ci(img) + {TABULAR}"),
+    "faces: CI-LS, inference=False": partial(faces, "Polr", f"age_group ~ ci(img) + {TABULAR}", inference=False),
     "faces: MCC, one member": partial(faces, "MCC", "age_group ~ img", ensemble=1),
     "faces: MCC-x, one member": partial(faces, "MCC", f"age_group ~ img + {TABULAR}", ensemble=1),
     "faces: CI, frozen DINOv2-small at 70 px": partial(
@@ -133,8 +132,6 @@ EXPERIMENTS = {
     "reviews: SI-CS-LS": partial(reviews, "rating ~ cs(text(text)) + age"),
     "reviews: SI-CS-LS, inference=False": partial(reviews, "rating ~ cs(text(text)) + age", inference=False),
     "knees: no predictors": partial(knees, "kl_grade ~ 1"),
-    "knees: SI-CS-LS, one member": partial(knees, "kl_grade ~ cs(img) + side", ensemble=1),
-    "knees: SI-CS-LS, one member, inference=False": partial(
-        knees, "kl_grade ~ cs(img) + side", ensemble=1, inference=False
-    ),
+    "knees: SI-CS-LS": partial(knees, "kl_grade ~ cs(img) + side"),
+    "knees: SI-CS-LS, inference=False": partial(knees, "kl_grade ~ cs(img) + side", inference=False),
 }

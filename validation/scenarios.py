@@ -51,8 +51,9 @@ OTHER_DESIGNS = {
     "rare x1": Scenario(variant="rare", replicates=30),
     "strong input": Scenario(variant="strong", replicates=30),
     "x1 almost determined": Scenario(variant="determined", replicates=30),
+    "wide image network": Scenario(4_000, pixels=32, replicates=30),
 }
-"""Beyond the study's own list: other shapes of confounding, to check that the method is not fitted to one."""
+"""Beyond the study's own list: other confounding and networks, to check that the method is not fitted to one kind."""
 
 
 @dataclass(frozen=True)

@@ -72,18 +72,19 @@ class Leverage:
         """
         size = len(values) - len(self.means)
 
-        def transform(of_x: np.ndarray) -> np.ndarray:
+        def transform(bias: np.ndarray) -> np.ndarray:
             matrix = np.eye(size, len(values))
-            matrix[: len(shifts), size:] = -self.confounding(of_x)[shifts]
+            matrix[: len(shifts), size:] = -bias[shifts]
             return matrix
 
-        central = transform(self.of_x)
+        confounding = self.confounding(self.of_x)
+        central = transform(confounding)
         estimate, variance = central @ values, central @ covariance @ central.T
         for doubted in ((1 + LEVERAGE_DOUBT) * self.of_x, self.of_x + self.unseen):
-            change = transform(doubted) - central
+            change = transform(self.confounding(doubted)) - central
             variance += change @ (np.outer(values, values) + covariance) @ change.T
 
-        eta = values[size:] + self.means @ self.confounding(self.of_x) @ values[size:]
+        eta = values[size:] + self.means @ confounding @ values[size:]
         leverage = np.clip(self.of_outcome @ eta, 0, MOST_LEVERAGE * shrinks)
         stretch = np.where(np.arange(size) < len(shifts), (1 - leverage) ** -SHRINKAGE, 1.0)
         doubt = SHRINKAGE_DOUBT * (stretch - 1) * estimate

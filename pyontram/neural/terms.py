@@ -35,8 +35,12 @@ class Architecture:
     rows: int
 
     @property
+    def large(self) -> bool:
+        return self.rows >= LARGE_FROM
+
+    @property
     def has_wide_cnn(self) -> bool:
-        return self.rows >= LARGE_FROM and any(b.network == "cnn" for term in self.terms for b in term.branches)
+        return self.large and any(b.network == "cnn" for term in self.terms for b in term.branches)
 
     def build(self, nets: Mapping[str, Any]) -> nn.ModuleList:
         return nn.ModuleList(TermNetwork(term, self, nets) for term in self.terms)
@@ -99,7 +103,7 @@ class TermNetwork(nn.Module):
             max(source.height, source.width),
             outputs,
             branch.options,
-            architecture.rows >= LARGE_FROM,
+            architecture.large,
         )
         return networks.Separate(members, lambda: Convolutions(*settings), 4e-3, 0.2)
 
