@@ -52,7 +52,7 @@ class Schedule:
             batch, default = (64 if rows > 1_000 else 32), max(20, min(math.ceil(12_000 / rows), 100))
             if architecture.has_wide_cnn and architecture.heads:
                 # Heads slow the outcome's learning. Giving them less weight instead would bias β.
-                default += 4 * min(architecture.heads - 1, 4)
+                default += 4 * min(architecture.heads, 4)
         else:
             batch = 128 if rows < 5_000 else 256 if rows < 50_000 else 1024
             brief = rows > 50_000 or any(branch.network == "words" for branch in branches)

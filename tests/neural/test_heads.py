@@ -29,8 +29,9 @@ def trainer_of(monkeypatch):
     return set_up
 
 
-def test_many_heads_get_more_epochs_but_not_twice_as_many(trainer_of):
-    plain, corrected = (trainer_of("y ~ cs(img) + .", inference=flag).schedule.epochs for flag in (False, True))
+@pytest.mark.parametrize("formula", ["y ~ cs(img) + x0", "y ~ cs(img) + ."])
+def test_heads_get_more_epochs_but_not_twice_as_many(trainer_of, formula):
+    plain, corrected = (trainer_of(formula, inference=flag).schedule.epochs for flag in (False, True))
     assert plain < corrected < 2 * plain
 
 
