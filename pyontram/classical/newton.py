@@ -18,6 +18,8 @@ from pyontram.classical.information import (
 from pyontram.classical.objective import Evaluation
 
 MAX_ITERATIONS = 200
+MOST_GAIN = 1e8
+"""The most that one coordinate may promise, as a multiple of the function's value."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,9 @@ def _step(evaluation: Evaluation, point: np.ndarray, free: np.ndarray, constrain
     if isinstance(evaluation.information, Banded):
         return evaluation.information.step(evaluation.gradient, free)
     information = evaluation.information if free.all() else evaluation.information[np.ix_(free, free)]
-    scaled, scale = equilibrate(information)
+    # A coordinate with slope but no curvature would step so far that rounding swamps the way back to its bound.
+    least = evaluation.gradient[free] ** 2 / (MOST_GAIN * abs(evaluation.value) or np.inf)
+    scaled, scale = equilibrate(information + np.diag((least - np.abs(information.diagonal())).clip(min=0)))
     gradient, normals, slack = evaluation.gradient[free] * scale, constraints[:, free] * scale, constraints @ point
     lengths = np.linalg.norm(normals, axis=1)
     movable = lengths > 0
