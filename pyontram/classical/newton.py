@@ -151,7 +151,9 @@ def _step(evaluation: Evaluation, point: np.ndarray, free: np.ndarray, constrain
     information = evaluation.information if free.all() else evaluation.information[np.ix_(free, free)]
     # A coordinate with slope but no curvature would step so far that rounding swamps the way back to its bound.
     least = evaluation.gradient[free] ** 2 / (MOST_GAIN * abs(evaluation.value) or np.inf)
-    scaled, scale = equilibrate(information + np.diag((least - np.abs(information.diagonal())).clip(min=0)))
+    if (lacking := (least - np.abs(information.diagonal())).clip(min=0)).any():
+        information = information + np.diag(lacking)
+    scaled, scale = equilibrate(information)
     gradient, normals, slack = evaluation.gradient[free] * scale, constraints[:, free] * scale, constraints @ point
     lengths = np.linalg.norm(normals, axis=1)
     movable = lengths > 0
