@@ -17,7 +17,7 @@ def estimate(problem: Problem, found: Maximum, null_loglik: float, robust: bool)
         )
     theta, _, beta, gamma, _ = problem.split(found.point)
     covariance, notes = problem.covariance(found, robust), []
-    separated = problem.drifting(found)
+    separated = covariance.separated
     if not found.converged:
         notes.append(
             f"The fit did not converge in {found.iterations} iterations, so these numbers are not the maximum "

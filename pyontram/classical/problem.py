@@ -31,10 +31,14 @@ JOINT_UP_TO = 300
 
 @dataclass(frozen=True)
 class Covariance:
-    """The covariance of (β, γ) and, unless there are too many thresholds, the ``joint`` one with θ."""
+    """The covariance of (β, γ) and, unless there are too many thresholds, the ``joint`` one with θ.
+
+    ``separated`` marks the coefficients that run off to infinity.
+    """
 
     coefficients: np.ndarray
     joint: np.ndarray | None
+    separated: np.ndarray
     merged_ties: bool = False
     clusters: int | None = None
 
@@ -261,9 +265,10 @@ class Problem:
         matrix = convert(convert(working).T)
         matrix = (matrix + matrix.T) / 2
         coefficients = matrix if self.objective.banded else matrix[baseline:, baseline:].copy()
-        unknown = blind | self.drifting(found)
+        separated = self.drifting(found)
+        unknown = blind | separated
         coefficients[unknown] = coefficients[:, unknown] = np.nan
-        return Covariance(coefficients, None if self.objective.banded else matrix, merged, clusters)
+        return Covariance(coefficients, None if self.objective.banded else matrix, separated, merged, clusters)
 
     def _sandwich(self, point: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, int | None]:
         parts = [p for found in self.chunks.collect(partial(_influence, self.objective, point, inverse)) for p in found]

@@ -100,8 +100,8 @@ def _outputs(trained: Trained) -> tuple[np.ndarray, np.ndarray]:
 def _estimate(trained: Trained, problem: Problem, found: Maximum, rows: Rows) -> tuple[Estimate, np.ndarray]:
     """Return the exact fit, and the derivative of each row's log-likelihood in its shift."""
     theta, curve, beta, gamma, constant = problem.split(found.point)
-    covariance = problem.covariance(found, rows.cluster is not None).coefficients
-    estimate = Estimate(theta, beta, gamma, covariance, problem.drifting(found))
+    covariance = problem.covariance(found, rows.cluster is not None)
+    estimate = Estimate(theta, beta, gamma, covariance.coefficients, covariance.separated)
     kept = replace(rows.select(**problem.kept), curves=None if rows.curves is None else curve * rows.curves)
     distribution = estimate.distribution(trained.family, trained.basis, kept.shifted(np.full(len(rows), constant)))
     return estimate, trained.family.sign * distribution.shift_score(rows.response, trained.family.scale_shift).numpy()
