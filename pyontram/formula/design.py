@@ -14,7 +14,7 @@ from pyontram import limits
 from pyontram.errors import PyontramError
 from pyontram.formula import compat
 from pyontram.formula.evaluate import Evaluator
-from pyontram.formula.functions import Coded
+from pyontram.formula.factors import Coded, uncoded, with_first
 from pyontram.formula.parse import Term
 from pyontram.formula.schema import Column, level_codes
 from pyontram.formula.table import NUMERIC, Table, plain_levels
@@ -33,6 +33,7 @@ class Factor:
     suffixes: list[str]
     spans_intercept: bool
     contrasts: Any = None
+    first: str | int | None = None
 
 
 @dataclass(frozen=True)
@@ -119,12 +120,17 @@ class Design:
             if coding.levels and coding.table is not None and coding.table.ndim == 1 and coding.table.min() < 0
         }
 
-    def build(self, evaluator: Evaluator, table: Table, everything: bool = False) -> Matrix:
-        """Return the kept columns or, with ``everything``, also those that were dropped."""
+    def build(
+        self, evaluator: Evaluator, table: Table, everything: bool = False, given: Mapping[str, Any] | None = None
+    ) -> Matrix:
+        """Return the kept columns or, with ``everything``, also those that were dropped.
+
+        ``given`` holds the values of expressions that are not to be computed from the table.
+        """
         slots: list[tuple[np.ndarray, np.ndarray]] = []
         dense, start = {}, 0
         values = {c.expression: None for block in self.blocks for c in block.codings}
-        values = {expression: evaluator.value(expression, table) for expression in values}
+        values = {e: given[e] if given and e in given else evaluator.value(e, table) for e in values}
         for block in self.blocks:
             entries = [_entries(coding, values[coding.expression], evaluator, table) for coding in block.codings]
             strides = np.cumprod([1] + [len(coding.suffixes) for coding in block.codings[:-1]]).tolist()
@@ -162,7 +168,7 @@ def _describe(expression: str, evaluator: Evaluator, table: Table) -> tuple[Fact
     order = coded.levels if coded.levels is not None else getattr(coded.values, "categories", [])
     seen = order if coded.keeps_levels else pd.unique(coded.values).tolist()
     spans = coded.spans_intercept and compat.contrasts_span_intercept(coded.contrasts)
-    return Factor(plain_levels(seen), [], spans, coded.contrasts), plain_levels(order)
+    return Factor(plain_levels(seen), [], spans, coded.contrasts, coded.first), plain_levels(order)
 
 
 def _learn_factor(
@@ -179,7 +185,12 @@ def _learn_factor(
         factor, order = parts[0]
         if factor.levels is not None:
             seen = {level for part, _ in parts for level in part.levels or ()}
-            factor = replace(factor, levels=[level for level in order if level in seen] if order else sorted(seen))
+            agreed = order and all(other == order for _, other in parts)
+            levels = [level for level in order if level in seen] if agreed else sorted(seen)
+            try:
+                factor = replace(factor, levels=levels if factor.first is None else with_first(levels, factor.first))
+            except ValueError as error:
+                raise PyontramError(f"In the term {evaluator.parsed.label(expression)}: {error}.") from None
     # A lone level keeps its column, so that the rank check reports it like any other constant.
     return replace(factor, spans_intercept=False) if factor.levels and len(factor.levels) == 1 else factor
 
@@ -201,7 +212,7 @@ def _entries(coding: Coding, value: Any, evaluator: Evaluator, table: Table) -> 
         parts = list(columns.values())[-len(coding.suffixes) :] if isinstance(columns, dict) else [columns]
         return [(at, evaluator.as_numbers(part, coding.expression, table)) for at, part in enumerate(parts)]
     label = evaluator.parsed.label(coding.expression)
-    codes = level_codes(value.values if isinstance(value, Coded) else value, coding.levels, label)
+    codes = level_codes(uncoded(value), coding.levels, label)
     table.refuse(codes < 0, f"{label} is undefined", "Correct or drop these rows.")
     if coding.table.ndim == 2:
         return [(at, column[codes]) for at, column in enumerate(coding.table.T)]

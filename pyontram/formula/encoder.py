@@ -71,13 +71,17 @@ class Encoder:
     def corners(self, tables: Partitions[Table]) -> np.ndarray | None:
         """Return the strata design at all combinations of levels, and of numeric variables' extremes."""
         expressions = {factor for term in self.parsed.strata for factor in term}
-        names = self.parsed.columns(sorted(expressions))
-        if not names:
+        if not self.parsed.columns(expressions):
             return None
+        # strata(a, b) has a level only for the combinations that occur, so its axis is those levels.
+        codings = (coding for block in self.strata.blocks for coding in block.codings)
+        crossed = {c.expression: c.levels for c in codings if c.levels and c.expression.startswith("strata(")}
+        expressions -= crossed.keys()
+        names = self.parsed.columns(sorted(expressions))
         # A transform of a number need not take its extremes where the number does.
         transformed = self.parsed.columns(e for e in expressions if self.parsed.column(e) is None)
-        as_factor = self.parsed.columns(filter(None, map(syntax.as_factor, expressions)))
-        axes: dict[str, Any] = {}
+        as_factor = self.parsed.columns(name for e in expressions for name in syntax.factor_names(e))
+        axes: dict[str, Any] = dict(crossed)
         for name in names:
             if self.schema[name].levels:
                 axes[name] = self.schema[name].levels
@@ -86,12 +90,14 @@ class Encoder:
             count = len(values) if name in as_factor else min(len(values), 50 if name in transformed else 2)
             axes[name] = values[np.linspace(0, len(values) - 1, count).round().astype(int)]
         if (count := math.prod(map(len, axes.values()))) > limits.STRATA_CORNERS:
+            labels = [*map(self.parsed.label, crossed), *names]
             raise PyontramError(
-                f"The strata {listing(names)} have {count:,} combinations, past the limit of "
+                f"The strata {listing(labels)} have {count:,} combinations, past the limit of "
                 f"{limits.STRATA_CORNERS:,}. Use fewer strata."
             )
-        grid = pd.DataFrame(itertools.product(*axes.values()), columns=names)
-        design = self.strata.build(self.evaluator, conform(tidy(grid, names), self.schema))
+        grid = pd.DataFrame(itertools.product(*axes.values()), columns=list(axes))
+        given = {expression: grid[expression].to_numpy() for expression in crossed}
+        design = self.strata.build(self.evaluator, conform(tidy(grid, names), self.schema), given=given)
         return np.unique(design.toarray(), axis=0)
 
 

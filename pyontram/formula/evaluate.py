@@ -4,7 +4,7 @@ import ast
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 from pyontram import limits
 from pyontram.errors import PyontramError, listing
 from pyontram.formula import compat, functions, syntax
+from pyontram.formula.factors import FACTORS, uncoded
 from pyontram.formula.parse import Parsed
 from pyontram.formula.table import Table
 from pyontram.partitions import Partitions
@@ -122,7 +123,7 @@ class Evaluator:
                 sides = self._walk(node.left, table), self._walk(node.right, table)
                 return functions.OPERATORS[type(node.op)](*sides)
             case ast.Compare():
-                operands = [self._walk(operand, table) for operand in (node.left, *node.comparators)]
+                operands = [uncoded(self._walk(operand, table)) for operand in (node.left, *node.comparators)]
                 return np.all([_compare(*step) for step in zip(node.ops, operands, operands[1:])], axis=0)
         return self._call(node, table)
 
@@ -143,11 +144,11 @@ class Evaluator:
                 raise LookupError("what it learnt in the fit is incomplete")
             return result
         arguments, keywords = self._arguments(node.args, node, table)
-        if name in ("C", "hashed") and arguments:
+        if name in ("C", "hashed"):
             _check_sizes(name, arguments[1:], keywords)
-            arguments[0] = self.typed(ast.unparse(node.args[0]), table)
-            if isinstance(arguments[0], functions.Coded):
-                arguments[0] = arguments[0].values
+        if name in FACTORS:
+            columns = node.args if name == "strata" else node.args[:1]
+            arguments[: len(columns)] = [self.typed(ast.unparse(column), table) for column in columns]
         return functions.FUNCTIONS[name](*arguments, **keywords)
 
     def _transform(self, node: ast.Call, values: np.ndarray, state: dict[str, Any]) -> Any:
@@ -171,6 +172,12 @@ def _check_sizes(name: str, arguments: list[Any], keywords: dict[str, Any]) -> N
 
 
 def _compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
+    if isinstance(operator, ast.In | ast.NotIn):
+        members = right if isinstance(right, list) else [right]
+        if not members or not all(isinstance(member, str | int | float) for member in members):
+            raise TypeError("the right side of %in% must list values, as c(1, 2)")
+        found = reduce(np.logical_or, (_compare(ast.Eq(), left, member) for member in members))
+        return found != isinstance(operator, ast.NotIn)
     for column, constant in ((left, right), (right, left)):
         # Text never equals a number, so the result would be all false without a word.
         if isinstance(column, np.ndarray | pd.Categorical) and isinstance(constant, str | int | float):

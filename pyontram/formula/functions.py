@@ -2,33 +2,23 @@
 
 import ast
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pyontram.errors import nearest
 from pyontram.formula import compat, syntax
+from pyontram.formula.factors import FACTORS
+from pyontram.formula.factors import Coded as Coded
+from pyontram.formula.hints import hint
 
 
-@dataclass(frozen=True)
-class Coded:
-    """Values to be treated as a factor."""
-
-    values: Any
-    contrasts: Any = None
-    levels: Any = None
-    spans_intercept: bool = True
-    keeps_levels: bool = False
-
-
-def _categorical(values: Any, contrasts: Any = None, *, levels: Any = None, spans_intercept: bool = True) -> Coded:
-    order = None if levels is None else list(levels)
-    return Coded(values, contrasts, order, spans_intercept, levels is not None and contrasts is not None)
-
-
-def _hashed(values: Any, levels: int, contrasts: Any = None, *, spans_intercept: bool = False) -> Coded:
-    return Coded(compat.hash_levels(values, levels), contrasts, range(levels), spans_intercept, True)
+def _combine(*items: Any) -> list[Any]:
+    """R's c()."""
+    values = [value for item in items for value in (item if isinstance(item, list) else [item])]
+    if not all(isinstance(value, str | int | float) for value in values):
+        raise TypeError("c() takes numbers or quoted text, not columns")
+    return values
 
 
 def _elementwise(function: np.ufunc) -> Callable[..., Any]:
@@ -56,8 +46,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "np.where": lambda condition, x, y: np.where(condition, x, y),
     "exp10": lambda x: 10.0**x,
     "I": lambda x: x,
-    "C": _categorical,
-    "hashed": _hashed,
+    "c": _combine,
+    **FACTORS,
     **compat.CONTRASTS,
 }
 CONSTANTS: dict[str, Any] = {"np.pi": np.pi, "np.e": np.e, "np.inf": np.inf, **compat.CONTRASTS}
@@ -83,17 +73,8 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 }
 _NODES = (
     *(ast.Name, ast.Constant, ast.Attribute, ast.Call, ast.keyword, ast.Load),
-    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.Dict, *OPERATORS),
+    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.List, ast.Tuple, ast.Dict, ast.In, ast.NotIn, *OPERATORS),
 )
-_BATCH = "it would depend on which rows are predicted together. Use center() or scale(), or add a column"
-_REMEDIES = {
-    **dict.fromkeys(("factor", "as.factor", "ordered"), "write C(x) for a factor"),
-    **dict.fromkeys(("lag", "mean", "std", "sum", "min", "max", "median"), _BATCH),
-    **dict.fromkeys(("ns", "rcs", "s"), 'write cr(x, df=4, constraints="center") for a natural spline'),
-    **dict.fromkeys(("cs", "ci", "offset"), "it must be a term of its own, added in the shift part"),
-    "text": "it belongs directly inside cs() or ci()",
-    "strata": "write 'response | strata ~ terms'",
-}
 
 
 def objection(node: ast.AST, context: Collection[str]) -> str | None:
@@ -109,8 +90,12 @@ def objection(node: ast.AST, context: Collection[str]) -> str | None:
         name = syntax.called(part)
         if name is None or name in FUNCTIONS or name in compat.STATEFUL or name in context:
             continue
-        if remedy := _REMEDIES.get(name) or _REMEDIES.get(name.rpartition(".")[2]):
-            return f"{name}() cannot be used here: {remedy}"
-        hint = nearest(name, [*FUNCTIONS, *compat.STATEFUL])
-        return f"the function {name} is unknown.{hint} Pass a function of your own as context={{name: function}}"
+        if advice := hint(name):
+            return f"{name}() cannot be used here: {advice}"
+        known = [syntax.restore(function, ()) for function in (*FUNCTIONS, *compat.STATEFUL)]
+        close = f" Did you mean 'np.{name}'?" if f"np.{name}" in known else nearest(name, known)
+        return (
+            f"the function {name} is unknown.{close} Compute the term as a column of the data, or pass a function "
+            "of your own as context={name: function}"
+        )
     return None

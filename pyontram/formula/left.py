@@ -15,6 +15,8 @@ def read_response(node: ast.expr, label: str) -> tuple[str, dict[str, str]]:
     name = syntax.called(node)
     if isinstance(node, ast.BinOp):
         raise PyontramError(f"The response {label} must be one column. For arithmetic, write I({label}).")
+    if "relevel" in map(syntax.called, ast.walk(node)):
+        raise PyontramError(f"The response {label} needs the order of all its levels. Pass levels=[...], lowest first.")
     if not isinstance(node, ast.Call) or name not in ("Surv", "Count", "Between", "Truncated"):
         return "plain", {"value": ast.unparse(node.elts[0] if isinstance(node, ast.Set) else node)}
     keywords = {keyword.arg: keyword.value for keyword in node.keywords}

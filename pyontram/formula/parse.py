@@ -1,6 +1,7 @@
 """Text to parts: response, strata, shift, scale, offsets and networks. Sees names, never values."""
 
 import ast
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,6 +12,13 @@ from pyontram.formula.left import read_response
 
 Term = tuple[str, ...]
 """The aliased expressions whose product is the term."""
+_R_CONSTANTS = {
+    "T": " For true, write TRUE.",
+    "F": " For false, write FALSE.",
+    "Inf": " For infinity, write np.inf.",
+    "pi": " For the constant, write np.pi.",
+    "NA": " To leave rows out, drop them from the data.",
+}
 
 
 @dataclass(frozen=True)
@@ -156,12 +164,15 @@ def _assemble(
         syntax.check_size(part, len(available))
         return tuple(compat.expand(part, available)) if part else ()
 
-    strata = expand(parts[1], [])
+    strata, written = expand(parts[1], []), expand(parts[2], [])
+    special = {"cs", "ci", "offset", *({"strata", "cluster"} - set(context))}
+    if "strata" in special:
+        strata = _with_strata_calls(parsed, strata, written)
     calls = {
         term[0]: node
-        for term in expand(parts[2], [])
+        for term in written
         if len(term) == 1 and isinstance(node := syntax.tree(term[0]), ast.Call)
-        if syntax.called(node) in ("cs", "ci", "offset")
+        if syntax.called(node) in special
     }
     # A term that is only taken away still has to exist, and stays out of a network's '.'.
     removed = {e for part in parts[1:] if "-" in part for term in expand(syntax.adding(part), []) for e in term} - set(
@@ -172,9 +183,18 @@ def _assemble(
     available = free(calls, *strata)
     shift = tuple(term for term in expand(parts[2], available) if len(term) > 1 or term[0] not in calls)
     scale = expand(parts[3], available)
+    if "strata" in special and any(factor.startswith("strata(") for term in scale for factor in term):
+        raise PyontramError("strata() must be added in the shift part, as 'response ~ terms + strata(centre)'.")
     offsets, networks = [], []
     for expression, node in calls.items():
         label, arguments = parsed.label(expression), [ast.unparse(argument) for argument in node.args]
+        if syntax.called(node) == "strata":
+            continue
+        if syntax.called(node) == "cluster":
+            if len(arguments) != 1 or node.keywords or not isinstance(node.args[0], ast.Name):
+                raise PyontramError(f"In {label}: cluster() takes one column, as cluster(patient).")
+            _check_expression(parsed, arguments[0], ())
+            continue
         if syntax.called(node) == "offset":
             if len(arguments) != 1 or node.keywords:
                 raise PyontramError(f"In {label}: offset() takes one expression, as offset(log(exposure)).")
@@ -195,6 +215,27 @@ def _assemble(
         inputs += [factor for term in shift for factor in term]
         return replace(parsed, networks=(_network(parsed.label(parts[2]), True, inputs),))
     return replace(parsed, strata=strata, shift=shift, scale=scale, offsets=tuple(offsets), networks=tuple(networks))
+
+
+def _with_strata_calls(parsed: Parsed, strata: tuple[Term, ...], shift: tuple[Term, ...]) -> tuple[Term, ...]:
+    """Add every ``strata()`` to the strata as one factor: as in R, each combination gets a baseline of its own."""
+    alone = [term for term in strata if len(term) == 1 and term[0].startswith("strata(")]
+    arguments: list[str] = []
+    for expression in (factor for term in (*alone, *shift) for factor in term):
+        node = syntax.tree(expression)
+        if isinstance(node, ast.Call) and syntax.called(node) == "strata":
+            if node.keywords or not node.args:
+                raise PyontramError(f"In {parsed.label(expression)}: strata() takes only columns, as strata(a, b).")
+            arguments += map(ast.unparse, node.args)
+    if not arguments:
+        return strata
+    return (f"strata({', '.join(dict.fromkeys(arguments))})",), *(term for term in strata if term not in alone)
+
+
+def clusters(formula: str, columns: Iterable[str]) -> list[str]:
+    """Return the columns that the formula names in ``cluster()``."""
+    parts, names = syntax.split(formula, set(columns))
+    return [names[int(alias)] for alias in re.findall(rf"(?<![\w.])cluster\({syntax.ALIAS.pattern}\)", parts[2])]
 
 
 def _network(label: str, intercept: bool, arguments: list[str]) -> Network:
@@ -220,7 +261,7 @@ def _check_expression(parsed: Parsed, expression: str, context: tuple[str, ...])
         raise PyontramError(f"In the term {label}: {parsed.label(reason)}.")
     for name in _variables(expression):
         if parsed.column(name) is None and name not in functions.CONSTANTS and name not in context:
-            hint = nearest(name, parsed.names) or f" The columns are {listing(parsed.names)}."
+            hint = _R_CONSTANTS.get(name) or nearest(name, parsed.names) or f" The columns are {listing(parsed.names)}."
             raise PyontramError(f"In the term {label}: the data have no column {parsed.label(name)!r}.{hint}")
 
 

@@ -12,49 +12,53 @@ from functools import lru_cache
 
 from pyontram import limits
 from pyontram.errors import PyontramError
+from pyontram.formula import r_operators
 
 DOT = "_dot_"
 ALIAS = re.compile(r"_v(\d+)_")
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(
     rf"""\bQ\(\s*(?P<quoted>"[^"]*"|'[^']*')\s*\)|(?P<string>{_STRING})|`(?P<ticked>[^`]*)`"""
-    r"|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
-    r"|(?P<name>[^\W\d][\w.]*)(?P<after>\s*(?:\(|=(?!=)))?|%in%|\S|\s+"
+    r"|(?P<number>(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    r"|(?:[^\W\d][\w.]*:::?(?=[\w.]+\s*\())?"  # an R package's name, which is left out
+    r"(?P<name>[^\W\d][\w.]*)(?P<after>\s*(?:\(|=(?!=)))?|%in%|[!=<>]=|\*\*|//|\S|\s+"
 )
-_LABEL = re.compile(rf"{_STRING}|{ALIAS.pattern}")
+_LABEL = re.compile(rf"{_STRING}|{ALIAS.pattern}|\b_(as|is)_(?=\.)")
+_IN_PYTHON = {"^": "**", ".": DOT, "TRUE": "True", "FALSE": "False"}
+_FACTORS = ("C", "factor", "_as_.factor", "relevel", "strata")
 
 
 def split(formula: str, columns: Collection[str]) -> tuple[list[str], list[str]]:
     """Return the aliased texts of response, strata, shift and scale, and the column behind each alias.
 
     >>> split("`a b` ~ I(x^2) | x", ["a b", "x"])
-    (['_v0_', '', 'I(_v1_**2)', '_v1_'], ['a b', 'x'])
+    (['_v0_', '', 'I(_v1_ ** 2)', '_v1_'], ['a b', 'x'])
     """
     if len(formula) > limits.FORMULA_LENGTH:
         raise PyontramError(f"The formula exceeds {limits.FORMULA_LENGTH:,} characters. Use '.' for many columns.")
     names: dict[str, int] = {}
     sides: list[list[str]] = [[""]]
-    in_python: list[bool] = []
+    groups = 0  # open brackets of the formula's own algebra
+    calls: list[list[str]] = []  # each open bracket within Python, and the items after it
     for match in _TOKEN.finditer(formula):
-        token, python = match.group(), bool(in_python) and in_python[-1]
-        name = match["quoted"][1:-1] if match["quoted"] else match["ticked"]
-        if match["name"] and not match["after"] and (token in columns or ALIAS.search(token)):
-            name = token
-        if name is not None:
-            token = f"_v{names.setdefault(name, len(names))}_"
-        elif token[-1] in "({[":
-            in_python.append(python or token != "(")
-        elif token in ")}]" and in_python:
-            in_python.pop()
-        elif token.isspace():
-            token = " "
-        elif python:
-            token = {"^": "**", ".": DOT, "TRUE": "True", "FALSE": "False"}.get(token, token)
-        elif token in "~|" and not in_python:
-            sides.append([""]) if token == "~" else sides[-1].append("")
+        token = _token(match, columns, names)
+        if token[-1] in "({[" and (calls or token != "("):
+            calls.append([token])
             continue
-        sides[-1][-1] += token
-    if in_python:
+        if calls and token in ")}]":
+            opening, *items = calls.pop()
+            try:
+                token = opening + r_operators.rewrite(items) + token
+            except SyntaxError as error:
+                raise PyontramError(f"Cannot read the formula {formula!r}: {error.msg}.") from None
+        if calls:
+            calls[-1] += [] if token == " " else [_IN_PYTHON.get(token, token)]
+        elif token in "~|" and not groups:
+            sides.append([""]) if token == "~" else sides[-1].append("")
+        else:
+            groups = max(groups + (token == "(") - (token == ")"), 0)
+            sides[-1][-1] += token
+    if calls or groups:
         raise PyontramError(f"A bracket is left open in the formula {formula!r}. Close it.")
     if len(sides) != 2 or any(len(side) > 2 or not all(part.strip() for part in side) for side in sides):
         raise PyontramError(
@@ -64,11 +68,26 @@ def split(formula: str, columns: Collection[str]) -> tuple[list[str], list[str]]
     return [part.strip() for side in sides for part in [*side, ""][:2]], list(names)
 
 
+def _token(match: re.Match[str], columns: Collection[str], names: dict[str, int]) -> str:
+    """Return a token as Python can parse it. A column gets its alias, which is added to ``names``."""
+    name = match["name"]
+    if name and match["after"]:
+        if match["after"].endswith("="):
+            return name.replace(".", "_") + "="  # R's Boundary.knots
+        return re.sub(r"^(as|is)\.", r"_\1_.", name) + "("  # as.factor and is.na start with Python's keywords
+    column = match["quoted"][1:-1] if match["quoted"] else match["ticked"]
+    if name and (name in columns or ALIAS.search(name)):
+        column = name
+    if column is not None:
+        return f"_v{names.setdefault(column, len(names))}_"
+    return " " if match.group().isspace() else match.group()
+
+
 def restore(text: str, names: Sequence[str]) -> str:
     """Put the columns' own names in place of their aliases."""
 
     def original(match: re.Match[str]) -> str:
-        return names[int(match[1])] if match[1] and int(match[1]) < len(names) else match.group()
+        return names[int(match[1])] if match[1] and int(match[1]) < len(names) else match[2] or match.group()
 
     return _LABEL.sub(original, text).replace(DOT, ".")
 
@@ -141,8 +160,17 @@ def adding(part: str) -> str:
     return "".join(written)
 
 
-def as_factor(expression: str) -> str | None:
-    """Return the name in ``C(name, ...)``, if the expression has just that form."""
+def factor_names(expression: str) -> list[str]:
+    """Return the names that ``C(name, ...)``, ``strata(a, b)`` and the like make a factor of."""
     node = tree(expression)
-    plain = isinstance(node, ast.Call) and called(node) == "C" and node.args and isinstance(node.args[0], ast.Name)
-    return ast.unparse(node.args[0]) if plain and isinstance(node, ast.Call) else None
+    if not isinstance(node, ast.Call) or called(node) not in _FACTORS:
+        return []
+    found = []
+    for argument in node.args if called(node) == "strata" else node.args[:1]:
+        found += [argument.id] if isinstance(argument, ast.Name) else factor_names(ast.unparse(argument))
+    return found
+
+
+def as_factor(expression: str) -> str | None:
+    """Return the names that an expression makes a factor of, as one expression that reads them all."""
+    return ", ".join(factor_names(expression)) or None

@@ -15,7 +15,7 @@ from pyontram.formula.design import Design
 from pyontram.formula.encoder import Encoder, open_ends
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.outcome import Continuous, Ordinal
-from pyontram.formula.parse import Parsed, parse
+from pyontram.formula.parse import Parsed, clusters, parse
 from pyontram.formula.table import Table, as_frame, tidy
 from pyontram.partitions import DaskPartitions, Partitions, is_dask
 
@@ -46,13 +46,19 @@ class Source:
     context: Mapping[str, Any] = field(default_factory=dict)
 
     def snapshot(self) -> "Source":
-        """Return a source that later changes to the caller's frame do not reach."""
+        """Return a source that later changes to the caller's frame do not reach, with the formula's cluster."""
         if not isinstance(self.formula, str):
             raise PyontramError("The first argument must be the formula, as text, and the second the data.")
-        if is_dask(self.data):
-            return self
+        if self.cluster is not None and not isinstance(self.cluster, str):
+            raise PyontramError("cluster must be the name of a column of the data.")
         # From pandas 3 a shallow copy is copy-on-write, and so costs nothing.
-        return replace(self, data=as_frame(self.data).copy(deep=int(pd.__version__.partition(".")[0]) < 3))
+        deep = int(pd.__version__.partition(".")[0]) < 3
+        data = self.data if is_dask(self.data) else as_frame(self.data).copy(deep=deep)
+        named = set() if "cluster" in self.context else set(clusters(self.formula, map(str, data.columns)))
+        named |= set() if self.cluster is None else {self.cluster}
+        if len(named) > 1:
+            raise PyontramError(f"A model has one cluster variable, not {listing(sorted(named))}. Keep the outermost.")
+        return replace(self, data=data, cluster=next(iter(named), None))
 
     def take(self, rows: Any) -> "Source":
         """Return the source with only the rows at these positions."""
@@ -66,8 +72,6 @@ class Source:
         self, outcome: Continuous | None, levels: Any = None, pooled: bool = False
     ) -> tuple[Encoder, Partitions[Table], Sample]:
         """Learn the encoder; without a continuous ``outcome``, the response is ordinal."""
-        if self.cluster is not None and not isinstance(self.cluster, str):
-            raise PyontramError("cluster must be the name of a column of the data.")
         frames, columns = self._frames()
         weights = self.weights if isinstance(self.weights, str) else None
         reserved = tuple(name for name in (weights, self.cluster) if name is not None)

@@ -40,7 +40,7 @@ def test_matrix_equals_formulaic(terms, data):
         ("y ~ log(zz)", "In the term log(zz): the data have no column 'zz'. Did you mean 'z'?"),
         ("y ~ `G`", "Did you mean 'g'?"),
         ("y ~ cs(x, df=3)", "cr(x, df=3"),
-        ("y ~ factor(g)", "C(x)"),
+        ("y ~ ordered(g)", "factor(x)"),
         ("y ~ I(x - x.mean())", "center()"),
         ("y ~ lag(x)", "center()"),
         ("y ~ log(z - z)", "log(z - z) is infinite"),
