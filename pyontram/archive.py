@@ -1,8 +1,7 @@
 """A fit to and from one file: a zip of ``model.json`` and NumPy arrays, with no pickle.
 
-The JSON is the ``Fitted`` record, field by field. Renaming a record or a field, or reshaping a default
-network, therefore changes the format: raise ``VERSION``, migrate older documents in ``_migrate``
-and add a fixture.
+The JSON is the ``Fitted`` record, field by field. Renaming a record or a field therefore changes the format:
+raise ``VERSION``, migrate older documents in ``migrations`` and add a fixture.
 """
 
 import ast
@@ -18,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import pyontram
-from pyontram import limits
+from pyontram import limits, migrations
 from pyontram.atomic import replacing
 from pyontram.bases.inner import InnerMap
 from pyontram.bases.smooth import Smooth
@@ -44,16 +43,17 @@ from pyontram.inputs.text import Words
 from pyontram.links import LINKS
 from pyontram.neural.ensemble import Calibration, Ensemble
 from pyontram.neural.members import Layout
+from pyontram.neural.shapes import Shape, TermShape
 from pyontram.neural.terms import Architecture
 from pyontram.neural.training import History
 
-VERSION = 1
+VERSION = 2
 _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
         *(Fitted, Family, Estimate, Sample, Thresholds, Smooth, InnerMap),
         *(Encoder, Evaluator, Parsed, Network, Column, Ordinal, Continuous, Design, Block, Coding),
-        *(Ensemble, Architecture, Layout, Calibration, History, TermPlan, Branch),
+        *(Ensemble, Architecture, Layout, Calibration, History, TermPlan, Branch, TermShape, Shape),
         *(Tabular, Scaling, Images, Cnn, Words, Backbone),
     )
 }
@@ -108,7 +108,7 @@ def load(path: str | os.PathLike, nets: Mapping[str, Any] | None) -> Fitted:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
             if sum(sizes.values()) > limits.ARCHIVE_BYTES or sizes["model.json"] > limits.ARCHIVE_JSON_BYTES:
                 raise PyontramError(f"{name!r} unpacks to more than a saved model may hold, so it is not read.")
-            fitted = _decode(_migrate(json.loads(archive.read("model.json")), name), archive, set())
+            fitted = _decode(_migrate(archive, name), archive, set())
         _check(fitted)
         if fitted.ensemble is not None:
             fitted = dataclasses.replace(fitted, ensemble=dataclasses.replace(fitted.ensemble, nets=dict(nets or {})))
@@ -124,15 +124,16 @@ def load(path: str | os.PathLike, nets: Mapping[str, Any] | None) -> Fitted:
         ) from error
 
 
-def _migrate(document: dict[str, Any], name: str) -> Any:
+def _migrate(archive: zipfile.ZipFile, name: str) -> Any:
     """Return the document's fit in the current format."""
+    document = json.loads(archive.read("model.json"))
     if document["format"] != "pyontram" or not document["version"] >= 1:
         raise ValueError("unknown format")
     if document["version"] > VERSION:
         raise PyontramError(
             f"{name!r} has format version {document['version']}; this release reads up to {VERSION}. Upgrade pyontram."
         )
-    return document["fit"]
+    return migrations.upgrade(document["fit"], document["version"], lambda at: _read_array(archive, f"{at}.npy"))
 
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:

@@ -82,7 +82,7 @@ def test_no_training_rows_are_saved(tmp_path):
         (b'"record": "Family"', b'"record": "Popen"', "damaged"),
         (b'"state":', b'"context": {"pairs": []}, "state":', "damaged"),
         (b'"size": 3', b'"size": 1000000000000', "do not match"),
-        (b'"version": 1', b'"version": 2', "Upgrade"),
+        (b'"version": 2', b'"version": 3', "Upgrade"),
     ],
 )
 def test_tampered_files_are_refused(old, new, words, saved, monkeypatch):

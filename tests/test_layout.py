@@ -8,7 +8,7 @@ from pathlib import Path
 import pyontram
 
 LAYERS = [
-    "errors limits atomic",
+    "errors limits atomic migrations",
     "links likelihood response matrix partitions bases",
     "rows family distribution estimate moments formula",
     "classical inputs",

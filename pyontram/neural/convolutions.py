@@ -1,40 +1,36 @@
 """The default image network, and its augmentation."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pyontram.inputs.options import Cnn
+from pyontram.neural.shapes import Shape
 
 
 class Convolutions(nn.Module):
     """Strided convolutions down to about 4 × 4, pooling by quadrant since place can matter, and a dense layer.
 
-    A ``large`` network also learns from mirrored images, but is told which they are: a dense layer of its own
+    The wide network also learns from mirrored images, but is told which they are: a dense layer of its own
     can undo the mirror. Its filters so see twice the data, while left and right keep their meaning.
     """
 
-    def __init__(self, channels: int, side: int, outputs: int, options: Cnn, large: bool) -> None:
+    def __init__(self, channels: int, outputs: int, shape: Shape, options: Cnn) -> None:
         super().__init__()
         self.options = options
         layers: list[nn.Module] = []
-        widths = (16, 32, 64, 128) if large else (12, 24, 32, 48, 64)
-        for stage in range(max(math.ceil(math.log2(side / 4)), 1)):
-            width = widths[min(stage, len(widths) - 1)]
-            for stride in (2, 1) if large and stage in (1, 2) else (2,):
-                layers += [nn.Conv2d(channels, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
-                channels = width
-        hidden = 128 if large else 64
+        for width, stride in zip(shape.channels, shape.strides):
+            layers += [nn.Conv2d(channels, width, 3, stride, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True)]
+            channels = width
+        hidden, rank = shape.hidden, shape.unmirror
         self.filters = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Dropout(0.1))
         self.dense, self.last = nn.Linear(4 * channels, hidden), nn.Linear(hidden, outputs)
         self.unmirror = None
         with torch.no_grad():
             self.last.weight *= 0.1
             self.last.bias.zero_()
-            if large and not options.flip:
-                self.unmirror = nn.Sequential(nn.Linear(4 * channels, 8), nn.Linear(8, hidden, bias=False))
+            if rank:
+                self.unmirror = nn.Sequential(nn.Linear(4 * channels, rank), nn.Linear(rank, hidden, bias=False))
                 self.unmirror.get_parameter("1.weight").zero_()
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

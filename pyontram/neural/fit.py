@@ -26,6 +26,7 @@ from pyontram.neural.loss import Loss
 from pyontram.neural.members import Layout, Members
 from pyontram.neural.refit import explained, refit
 from pyontram.neural.schedule import Schedule, Settings
+from pyontram.neural.shapes import default_shape
 from pyontram.neural.terms import Architecture
 from pyontram.neural.training import Trainer, gather, seed_torch
 from pyontram.rows import Rows
@@ -56,7 +57,10 @@ def fit_networks(
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
         seed_torch(seed, 0, device)
         terms, stores = plan(encoder, table, nets, device, settings.progress)
-        architecture = Architecture(terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows))
+        shapes = [default_shape(term, len(rows)) for term in terms]
+        architecture = Architecture(
+            terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows), shapes
+        )
         start = linear.null()[0][: basis.size]
         layout = Layout(start, columns, rows.strata.width, rows.scale.width, softmax)
         members = Members(architecture, layout, basis, nets).to(device)

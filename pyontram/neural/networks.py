@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyontram.errors import PyontramError
+from pyontram.neural.shapes import Shape
 
 
 class Net(nn.Module):
@@ -44,9 +45,9 @@ class Mlp(Net):
     sparsity = 0.25
     dropout = 0.0
 
-    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+    def __init__(self, members: int, inputs: int, outputs: int, shape: Shape) -> None:
         super().__init__()
-        hidden = 24 if inputs == 1 else 64
+        hidden = shape.hidden
         self.first = Dense(members, inputs, hidden, bias=0.5 + (inputs == 1))
         self.second = Dense(members, hidden, hidden)
         self.last = Dense(members, hidden, outputs, gain=0.1)
@@ -66,9 +67,14 @@ class FlexibleMlp(Mlp):
     The rough path predicts real tables better. The heads do without it, since β needs them precise.
     """
 
-    def __init__(self, members: int, inputs: int, outputs: int, own: int) -> None:
-        super().__init__(members, inputs, outputs)
-        layers = (Dense(members, inputs, 96, bias=0.5), Dense(members, 96, 96), Dense(members, 96, own, gain=0.1))
+    def __init__(self, members: int, inputs: int, outputs: int, shape: Shape, own: int) -> None:
+        super().__init__(members, inputs, outputs, shape)
+        width = shape.rough
+        layers = (
+            Dense(members, inputs, width, bias=0.5),
+            Dense(members, width, width),
+            Dense(members, width, own, gain=0.1),
+        )
         self.rough = nn.ModuleList(layers)
 
     def forward(self, batch: Tensor) -> Tensor:
@@ -103,11 +109,11 @@ class WordWeights(Net):
     heads_ridge = 2.5
     """Stronger, or the heads would overfit early and stop the training of the rest."""
 
-    def __init__(self, members: int, words: int, outputs: int, own: int) -> None:
+    def __init__(self, members: int, words: int, outputs: int, shape: Shape, own: int) -> None:
         super().__init__()
         self.own = own
-        self.weight = nn.Parameter(torch.zeros(members, words, min(outputs, 12)))
-        self.widen = nn.Identity() if outputs <= 12 else Dense(members, 12, outputs)
+        self.weight = nn.Parameter(torch.zeros(members, words, min(outputs, shape.hidden)))
+        self.widen = nn.Identity() if outputs <= shape.hidden else Dense(members, shape.hidden, outputs)
 
     def forward(self, batch: tuple[Tensor, Tensor, Tensor, torch.Size]) -> Tensor:
         words, starts, weights, shape = batch

@@ -14,11 +14,7 @@ from pyontram.inputs.tabular import Tabular
 from pyontram.inputs.text import Words
 from pyontram.neural import networks
 from pyontram.neural.convolutions import Convolutions
-
-FUSED = 12
-"""Features that each input hands to the fusion."""
-LARGE_FROM = 4_000
-"""Rows from which the image network gets its full width."""
+from pyontram.neural.shapes import WIDE_FROM, Shape, TermShape
 
 
 @dataclass(frozen=True)
@@ -33,31 +29,32 @@ class Architecture:
     intercept_outputs: int
     heads: int
     rows: int
-
-    @property
-    def large(self) -> bool:
-        return self.rows >= LARGE_FROM
+    shapes: list[TermShape]
 
     @property
     def has_wide_cnn(self) -> bool:
-        return self.large and any(b.network == "cnn" for term in self.terms for b in term.branches)
+        return self.rows >= WIDE_FROM and any(b.network == "cnn" for term in self.terms for b in term.branches)
 
     def build(self, nets: Mapping[str, Any]) -> nn.ModuleList:
-        return nn.ModuleList(TermNetwork(term, self, nets) for term in self.terms)
+        return nn.ModuleList(TermNetwork(term, shape, self, nets) for term, shape in zip(self.terms, self.shapes))
 
 
 class TermNetwork(nn.Module):
-    def __init__(self, plan: TermPlan, architecture: Architecture, nets: Mapping[str, Any]) -> None:
+    def __init__(self, plan: TermPlan, shape: TermShape, architecture: Architecture, nets: Mapping[str, Any]) -> None:
         super().__init__()
         self.plan, self.intercept = plan, plan.intercept
         self.own = architecture.intercept_outputs if plan.intercept else 1
         outputs = self.own + architecture.heads
         # The words of a text add to its encoder's output; they are not an input of their own.
         self.inputs = sum(branch.network != "words" for branch in plan.branches)
-        width = outputs if self.inputs == 1 else FUSED
-        self.branches = nn.ModuleList(self._branch(branch, width, architecture, nets) for branch in plan.branches)
-        self.fusion = networks.Probe(architecture.members, FUSED * self.inputs, outputs) if self.inputs > 1 else None
-        if self.fusion is not None:
+        width = outputs if self.inputs == 1 else shape.fused
+        self.branches = nn.ModuleList(
+            self._branch(branch, sizes, width, architecture.members, nets)
+            for branch, sizes in zip(plan.branches, shape.branches)
+        )
+        self.fusion = None
+        if self.inputs > 1:
+            self.fusion = networks.Probe(architecture.members, shape.fused * self.inputs, outputs, shape.fusion)
             self.fusion.dropout, self.fusion.decay = 0.0, 0.1
 
     def forward(self, batches: list[Any]) -> Tensor:
@@ -68,9 +65,9 @@ class TermNetwork(nn.Module):
         return parts[0] if self.fusion is None else self.fusion(torch.cat(parts, dim=2))
 
     def _branch(
-        self, branch: Branch, outputs: int, architecture: Architecture, nets: Mapping[str, Any]
+        self, branch: Branch, shape: Shape, outputs: int, members: int, nets: Mapping[str, Any]
     ) -> networks.Net:
-        members, source, backbone = architecture.members, branch.source, branch.backbone
+        source, backbone = branch.source, branch.backbone
         if self.plan.key is not None:
             module = nets.get(self.plan.key)
             if not isinstance(module, nn.Module):
@@ -83,28 +80,22 @@ class TermNetwork(nn.Module):
             return networks.Separate(
                 members, lambda: networks.Custom(module, label, self.own, outputs - self.own, example), rate, 0.05
             )
-        if isinstance(source, Tabular) and self.intercept and self.inputs == 1 and source.width > 1:
-            return networks.FlexibleMlp(members, source.width, outputs, self.own)
+        if isinstance(source, Tabular) and shape.rough:
+            return networks.FlexibleMlp(members, source.width, outputs, shape, self.own)
         if isinstance(source, Tabular):
-            return networks.Mlp(members, source.width, outputs)
+            return networks.Mlp(members, source.width, outputs, shape)
         if isinstance(source, Words):
             return networks.WordWeights(
-                members, len(source.vocabulary), outputs, self.own if self.inputs == 1 else outputs
+                members, len(source.vocabulary), outputs, shape, self.own if self.inputs == 1 else outputs
             )
         if backbone is not None and branch.network == "frozen":
-            return networks.Probe(members, backbone.features, outputs)
+            return networks.Probe(members, backbone.features, outputs, shape)
         if backbone is not None:
             return networks.Separate(
                 members, lambda: networks.Tuned(backbone.module(), backbone.features, outputs), 1e-4, 0.05
             )
         assert isinstance(source, Images) and branch.options is not None
-        settings = (
-            source.channels,
-            max(source.height, source.width),
-            outputs,
-            branch.options,
-            architecture.large,
-        )
+        settings = source.channels, outputs, shape, branch.options
         return networks.Separate(members, lambda: Convolutions(*settings), 4e-3, 0.2)
 
 

@@ -6,17 +6,14 @@ import numpy as np
 import pandas as pd
 
 from pyontram.bases.smooth import Smooth
-from pyontram.errors import listing
 from pyontram.fitted import Fitted
 from pyontram.inference import wald
 from pyontram.inference.likelihood_ratio import ratio_test
-from pyontram.neural.ensemble import Ensemble
+from pyontram.report import networks
 from pyontram.report.document import Facts, Summary
 from pyontram.report.grid import Grid, number, p_value
 
 MOST_THRESHOLDS = 24
-BARELY_IDENTIFIED = 0.9
-"""The held-out R² of a column, given the networks' inputs, from which the summary cautions."""
 _CDFS = {
     "logit": "expit({})",
     "probit": "Phi({})",
@@ -34,7 +31,7 @@ def summarise(fitted: Fitted, alpha: float) -> Summary:
         parts += _location_scale(fitted, alpha)
     if not fitted.family.baseline:
         parts.append(_baseline(fitted))
-    parts.append(_classical(fitted) if fitted.ensemble is None else _neural(fitted, fitted.ensemble))
+    parts.append(_classical(fitted) if fitted.ensemble is None else networks.facts(fitted.ensemble))
     parts += [f"Warning: {note}" for note in fitted.notes]
     return Summary(f"{fitted.family.title} ({fitted.family.name})", parts)
 
@@ -169,26 +166,8 @@ def _reading(fitted: Fitted) -> list[str]:
             else "robust (sandwich)"
         )
         sentences.append(f"Standard errors are {by}.")
-    if ensemble is not None and not ensemble.inference:
-        sentences.append(
-            "With inference=False there are no standard errors, and a coefficient absorbs what the networks miss."
-        )
-    elif ensemble is not None:
-        inputs = ", ".join(network.label for network in encoder.parsed.networks)
-        sentences.append(
-            f"All are adjusted for {inputs}. R2 is the share of a column that the network inputs predict, "
-            "on held-out rows."
-        )
-        if ensemble.architecture.members == 1 and encoder.shift.kept:
-            sentences.append(
-                "Caution: with one member, the coefficients and their intervals are not corrected for what the "
-                "network has left unlearnt. Use the default ensemble for a table that you report."
-            )
-        if barely := [name for name, share in zip(encoder.names, ensemble.explained) if share > BARELY_IDENTIFIED]:
-            sentences.append(
-                f"Caution: {listing(barely)} is almost determined by those inputs, "
-                "so its coefficient is barely identified."
-            )
+    if ensemble is not None:
+        sentences += networks.reading(fitted, ensemble)
     return sentences
 
 
@@ -260,25 +239,3 @@ def _classical(fitted: Fitted) -> Facts:
         facts.append((label, "not available" if np.isnan(test[0]) else found))
     state = f"yes, in {estimate.iterations} Newton steps" if estimate.converged else "NO"
     return [*facts, ("Converged", "no finite maximum (separation)" if estimate.separated.any() else state)]
-
-
-def _neural(fitted: Fitted, ensemble: Ensemble) -> Facts:
-    history, members = ensemble.history, ensemble.architecture.members
-    facts = [
-        (term.label, " and ".join(branch.describe() for branch in term.branches))
-        for term in ensemble.architecture.terms
-    ]
-    ending = f"{'interrupted after' if history.interrupted else 'of'} {history.epochs[-1]}"
-    kept = ", ".join(map(str, history.best))
-    return [
-        *facts,
-        (
-            "Training",
-            f"{members} member{'s' * (members > 1)}, kept at epoch {kept} {ending}; seed {ensemble.seed}",
-        ),
-        (
-            "Out-of-fold log score",
-            f"{ensemble.held_out_score:.4f} per observation (single members, on the rows that chose their stopping "
-            "epoch; compare models on new rows)",
-        ),
-    ]

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pyontram as pt
-from pyontram.neural.terms import LARGE_FROM
+from pyontram.neural.shapes import WIDE_FROM
 from pyontram.neural.training import Trainer, gather
 
 
@@ -14,8 +14,8 @@ from pyontram.neural.training import Trainer, gather
 def trainer_of(monkeypatch):
     """Return a function that sets a fit up, and stops it before the first step."""
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(LARGE_FROM, 8))).add_prefix("x").assign(y=rng.integers(3, size=LARGE_FROM))
-    inputs = {"img": rng.random((LARGE_FROM, 6, 6))}
+    data = pd.DataFrame(rng.normal(size=(WIDE_FROM, 8))).add_prefix("x").assign(y=rng.integers(3, size=WIDE_FROM))
+    inputs = {"img": rng.random((WIDE_FROM, 6, 6))}
 
     def stop(trainer, *_):
         raise StopIteration(trainer)

@@ -1,0 +1,53 @@
+"""What the summary says of a fit's networks."""
+
+from pyontram.errors import listing
+from pyontram.fitted import Fitted
+from pyontram.neural.ensemble import Ensemble
+from pyontram.report.document import Facts
+
+BARELY_IDENTIFIED = 0.9
+"""The held-out R² of a column, given the networks' inputs, from which the summary cautions."""
+
+
+def reading(fitted: Fitted, ensemble: Ensemble) -> list[str]:
+    """Return the sentences under the table that say how the networks bear on it."""
+    encoder = fitted.encoder
+    if not ensemble.inference:
+        return ["With inference=False there are no standard errors, and a coefficient absorbs what the networks miss."]
+    inputs = ", ".join(network.label for network in encoder.parsed.networks)
+    sentences = [
+        f"All are adjusted for {inputs}. R2 is the share of a column that the network inputs predict, on held-out rows."
+    ]
+    if ensemble.architecture.members == 1 and encoder.shift.kept:
+        sentences.append(
+            "Caution: with one member, the coefficients and their intervals are not corrected for what the "
+            "network has left unlearnt. Use the default ensemble for a table that you report."
+        )
+    if barely := [name for name, share in zip(encoder.names, ensemble.explained) if share > BARELY_IDENTIFIED]:
+        sentences.append(
+            f"Caution: {listing(barely)} is almost determined by those inputs, so its coefficient is barely identified."
+        )
+    return sentences
+
+
+def facts(ensemble: Ensemble) -> Facts:
+    """Return the lines on the networks and their training."""
+    history, members = ensemble.history, ensemble.architecture.members
+    described = [
+        (term.label, " and ".join(branch.describe() for branch in term.branches))
+        for term in ensemble.architecture.terms
+    ]
+    ending = f"{'interrupted after' if history.interrupted else 'of'} {history.epochs[-1]}"
+    kept = ", ".join(map(str, history.best))
+    return [
+        *described,
+        (
+            "Training",
+            f"{members} member{'s' * (members > 1)}, kept at epoch {kept} {ending}; seed {ensemble.seed}",
+        ),
+        (
+            "Out-of-fold log score",
+            f"{ensemble.held_out_score:.4f} per observation (single members, on the rows that chose their stopping "
+            "epoch; compare models on new rows)",
+        ),
+    ]
