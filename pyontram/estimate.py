@@ -10,6 +10,9 @@ from pyontram.distribution import Basis, Distribution, tensor
 from pyontram.family import Family
 from pyontram.matrix import Matrix
 
+JACKKNIFE_BELOW = 40
+"""The number of independent units from which the sandwich covariance is trusted."""
+
 
 class Predictors(Protocol):
     @property
@@ -29,6 +32,8 @@ class Estimate:
     """``theta`` has a row per column of the strata design, its intercept first.
 
     ``covariance`` is that of (β, γ), NaN where there is none; ``joint`` is that of (θ, β, γ), if known.
+    A ``robust`` covariance comes from ``units`` independent units, if they were counted: the ``clusters`` or, under
+    ``sampling`` weights, the rows.
     """
 
     theta: np.ndarray
@@ -44,6 +49,17 @@ class Estimate:
     iterations: int = 0
     robust: bool = False
     clusters: int | None = None
+    units: int | None = None
+    sampling: bool = False
+
+    @property
+    def error_df(self) -> float:
+        """The degrees of freedom of t in every test and interval; infinite where the normal applies."""
+        return np.inf if self.units is None else self.units - 1
+
+    @property
+    def jackknife(self) -> bool:
+        return self.units is not None and self.units < JACKKNIFE_BELOW
 
     @property
     def coefficients(self) -> np.ndarray:

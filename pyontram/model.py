@@ -20,20 +20,23 @@ from pyontram.family import Family
 from pyontram.fitted import Fitted
 from pyontram.formula.outcome import Continuous, Ordinal
 from pyontram.formula.training import Source
+from pyontram.formula.weights import Weighting
 from pyontram.inference.refits import Refits
 from pyontram.neural.fit import fit_networks
 from pyontram.neural.schedule import Settings
 from pyontram.results import Results
 from pyontram.rows import Rows
 
-OPTIONS = ("weights", "cluster", "scale_shift", "inputs", "nets", "context")
+OPTIONS = ("weights", "weight_type", "cluster", "scale_shift", "inputs", "nets", "context")
 
 
 class Model:
     """What the presets share. Each takes ``(formula, data, **options)`` and never changes the data.
 
     Keyword Args:
-        weights: Frequencies, as a column's name or an array.
+        weights: A column's name or an array.
+        weight_type: ``"frequency"`` if a weight counts subjects, ``"sampling"`` if it undoes the design of a survey
+            or a treatment's assignment. By default whole weights are frequencies, and fractional ones are not.
         cluster: A column's name, for cluster-robust standard errors and folds that keep clusters whole.
         scale_shift: Whether a scale term multiplies the shift too.
         inputs: ``{name: array}``: network inputs that are not in the frame, row for row.
@@ -59,12 +62,15 @@ class Model:
         self.family = replace(family, scale_shift=bool(options.get("scale_shift")))
         self.recipe, self.nets = recipe, dict(options.get("nets") or {})
         inputs, context = (dict(options.get(name) or {}) for name in ("inputs", "context"))
-        self._read(Source(formula, data, options.get("weights"), options.get("cluster"), inputs, context), levels)
+        source = Source(formula, data, options.get("weights"), options.get("cluster"), inputs, context)
+        self._read(source, levels, options.get("weight_type"))
 
-    def _read(self, source: Source, levels: Any) -> None:
+    def _read(self, source: Source, levels: Any, weight_type: str | None) -> None:
         outcome = None if self.recipe is None else Continuous(bool(self.recipe.log_first))
         self.source = source = source.snapshot()
         self.encoder, self.tables, sample = source.read(outcome, levels, pooled=self.family.baseline)
+        self.weighting = Weighting.learn(self.tables, self.encoder.parsed, sample.weighted, weight_type)
+        self.tables = self.tables.transform(self.weighting.rescale)
         if self.nets and not self.encoder.parsed.networks:
             raise PyontramError(f"nets names {listing(self.nets)}, but the formula has no cs() or ci() term.")
         strata = ", ".join(map(self.encoder.parsed.term_label, self.encoder.parsed.strata))
@@ -133,7 +139,10 @@ class Model:
         neural = bool(self.encoder.parsed.networks)
         target = _device(device, neural)
         settings = Settings(seed, target, ensemble, epochs, progress, inference, checkpoint, distributed)
-        problem = Problem(self.family, self.basis, self.rows, self.corners, "cpu" if neural else target)
+        sampling, unit = self.weighting.sampling, self.weighting.unit
+        problem = Problem(
+            self.family, self.basis, self.rows, self.corners, "cpu" if neural else target, sampling=sampling
+        )
         encoder, notes = findings.without_collinear(self.encoder, problem)
         notes = self.notes + notes
         for note in notes:
@@ -144,11 +153,13 @@ class Model:
             corners = None if self.corners is None else self.corners[:, problem.kept["strata"]]
             result, networks = fit_networks(problem, encoder, self.tables.parts[0], corners, self.nets, settings)
         else:
-            result, later = estimate(problem, *problem.solve(), robust=self.source.cluster is not None)
+            result, later = estimate(problem, *problem.solve())
+        # Sampling weights were divided by their mean; the totals are reported for the weights as given.
+        result = replace(result, sampling=sampling, loglik=unit * result.loglik, null_loglik=unit * result.null_loglik)
         later += coefficient_notes(result, encoder.names, inference or not neural)
         for note in later:
             warn(note)
-        sample = replace(self.sample, weight=problem.census.weight)
+        sample = replace(self.sample, weight=unit * problem.census.weight)
         fitted = Fitted(
             self.family, encoder, self.basis, result, sample, problem.location.aliases, notes + later, networks
         )
@@ -159,7 +170,7 @@ class Model:
         other = object.__new__(type(self))
         other.family, other.recipe, outcome = self.family, self.recipe, self.encoder.outcome
         other.nets = {}
-        other._read(source, outcome.levels if isinstance(outcome, Ordinal) else None)
+        other._read(source, outcome.levels if isinstance(outcome, Ordinal) else None, self.weighting.kind)
         old, new = self.encoder.parsed, other.encoder.parsed
         # A term's label changes when its '.' is written out, so terms are matched by their inputs.
         labels = {frozenset(new.columns([*n.inputs, *n.texts])): n.label for n in new.networks}

@@ -85,6 +85,7 @@ class Results:
     def aic(self) -> float:
         """Akaike's information criterion."""
         self.fitted.require_classical("An information criterion", "Compare score() on new rows, or cross_validate().")
+        likelihood_ratio.require_counts(self.fitted, "An information criterion")
         return 2 * (self.fitted.estimate.df - self.llf)
 
     @property

@@ -8,7 +8,7 @@ from pyontram.errors import PyontramError, listing
 from pyontram.estimate import Estimate
 
 
-def estimate(problem: Problem, found: Maximum, null_loglik: float, robust: bool) -> tuple[Estimate, list[str]]:
+def estimate(problem: Problem, found: Maximum, null_loglik: float) -> tuple[Estimate, list[str]]:
     """Return the estimate at a maximum, and notes on how it was reached."""
     if not np.isfinite(found.evaluation.value):
         raise PyontramError(
@@ -16,7 +16,7 @@ def estimate(problem: Problem, found: Maximum, null_loglik: float, robust: bool)
             "outcome or the offset, or try another link."
         )
     theta, _, beta, gamma, _ = problem.split(found.point)
-    covariance, notes = problem.covariance(found, robust), []
+    covariance, notes = problem.covariance(found), []
     separated = covariance.separated
     if not found.converged:
         notes.append(
@@ -43,8 +43,9 @@ def estimate(problem: Problem, found: Maximum, null_loglik: float, robust: bool)
         int(problem.free.sum()),
         found.converged,
         found.iterations,
-        robust,
+        covariance.robust,
         covariance.clusters,
+        covariance.units,
     )
     return result, notes
 
@@ -60,8 +61,14 @@ def coefficient_notes(result: Estimate, names: list[str], has_errors: bool) -> l
         )
     blind = np.isnan(np.diag(result.covariance)) & ~result.separated
     if has_errors and blind.any():
+        which, unit = (
+            listing([name for name, flag in zip(names, blind) if flag]),
+            "cluster" if result.clusters else "row",
+        )
         notes.append(
-            f"The data hold no information on {listing([name for name, flag in zip(names, blind) if flag])}, "
-            "which get no standard error. Simplify the model."
+            f"The estimates of {which} rest on a single {unit}: without it they are infinite or undefined, so they get "
+            "no standard error. Merge rare levels, or leave these terms out if they are of no interest."
+            if result.jackknife
+            else f"The data hold no information on {which}, which get no standard error. Simplify the model."
         )
     return notes

@@ -6,7 +6,6 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from pyontram import limits
@@ -17,6 +16,7 @@ from pyontram.classical.information import Banded, invert
 from pyontram.classical.newton import Maximum, maximise
 from pyontram.classical.objective import Objective
 from pyontram.classical.rank import survey
+from pyontram.classical.robust import robust_covariance
 from pyontram.classical.start import initial_baseline, take_census
 from pyontram.distribution import Basis
 from pyontram.errors import PyontramError
@@ -33,14 +33,16 @@ JOINT_UP_TO = 300
 class Covariance:
     """The covariance of (β, γ) and, unless there are too many thresholds, the ``joint`` one with θ.
 
-    ``separated`` marks the coefficients that run off to infinity.
+    ``separated`` marks the coefficients that run off to infinity. The last three are as in ``Estimate``.
     """
 
     coefficients: np.ndarray
     joint: np.ndarray | None
     separated: np.ndarray
     merged_ties: bool = False
+    robust: bool = False
     clusters: int | None = None
+    units: int | None = None
 
 
 class Problem:
@@ -48,7 +50,7 @@ class Problem:
 
     ``corners`` are the rows of the strata design at which h must be monotone. Collinear columns are
     dropped; ``kept`` holds the positions of the others. With ``free_constant`` the shift has an intercept
-    of its own where h cannot supply one.
+    of its own where h cannot supply one. With ``sampling`` the weights are sampling weights.
     """
 
     def __init__(
@@ -59,8 +61,9 @@ class Problem:
         corners: np.ndarray | None = None,
         device: torch.device | str = "cpu",
         free_constant: bool = False,
+        sampling: bool = False,
     ) -> None:
-        self.family, self.basis = family, basis
+        self.family, self.basis, self.sampling = family, basis, sampling
         self.census = census = take_census(rows, basis)
         strata = census.pilot.strata.width
         self.location = survey(rows, census.pilot, census.complete, _location)
@@ -93,6 +96,8 @@ class Problem:
             dense_size,
             device,
         )
+        self.rows = rows.transform(partial(_select, self.kept, False))
+        self.corners = None if corners is None else corners[:, self.kept["strata"]]
         self.chunks = rows.transform(select).transform(self.chunker)
         self.objective = Objective(family, sizes, banded)
         self.free = np.concatenate(
@@ -100,6 +105,12 @@ class Problem:
         )
         self.constraints = self._constraints(corners)
         self.unit = census.weight / census.rows
+
+    def on(self, rows: Partitions[Rows], basis: Basis | None = None) -> "Problem":
+        """Return the same problem for other rows with the columns of ``self.rows``."""
+        return Problem(
+            self.family, basis or self.basis, rows, self.corners, self.chunker.device, self.constant, self.sampling
+        )
 
     def _constraints(self, corners: np.ndarray | None) -> np.ndarray:
         size = len(self.free)
@@ -254,30 +265,23 @@ class Problem:
         return inverse, (blind[free[:baseline].sum() :] ** 2).sum(axis=1) > 1e-6, merged
 
     def covariance(self, found: Maximum, robust: bool = False) -> Covariance:
-        """Return the inverse information or, if ``robust``, the sandwich, by cluster if the rows have one."""
-        working, blind, merged = self.inverse(found)
-        clusters, baseline = None, self.objective.sizes[0]
+        """Return the inverse information or, with clusters, sampling weights or ``robust``, the robust covariance."""
+        inverse, blind, merged = self.inverse(found)
+        baseline, banded, clustered = self.objective.sizes[0], self.objective.banded, self.pilot.cluster is not None
+        robust, units, fragile = robust or clustered or self.sampling, None, np.zeros_like(blind)
         if robust:
-            working, clusters = self._sandwich(found.point, working)
-        elif self.objective.banded:
-            working = working[:, baseline:]
-        convert = self.natural_coefficients if self.objective.banded else self.natural
-        matrix = convert(convert(working).T)
+            between = robust_covariance(self, found, inverse)
+            matrix, units, fragile = between.covariance, between.units, between.unknown[0 if banded else baseline :]
+        else:
+            convert = self.natural_coefficients if banded else self.natural
+            matrix = convert(convert(inverse[:, baseline:] if banded else inverse).T)
         matrix = (matrix + matrix.T) / 2
-        coefficients = matrix if self.objective.banded else matrix[baseline:, baseline:].copy()
+        coefficients = matrix if banded else matrix[baseline:, baseline:].copy()
         separated = self.drifting(found)
-        unknown = blind | separated
+        unknown = blind | separated | fragile
         coefficients[unknown] = coefficients[:, unknown] = np.nan
-        return Covariance(coefficients, None if self.objective.banded else matrix, separated, merged, clusters)
-
-    def _sandwich(self, point: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, int | None]:
-        parts = [p for found in self.chunks.collect(partial(_influence, self.objective, point, inverse)) for p in found]
-        if self.pilot.cluster is None:
-            return np.sum(parts, axis=0), None
-        sums = pd.concat(parts).groupby(level=0, sort=False).sum().to_numpy()
-        if len(sums) < 2:
-            raise PyontramError("cluster has a single value; cluster-robust standard errors need several.")
-        return sums.T @ sums * len(sums) / (len(sums) - 1), len(sums)
+        clusters = units if clustered else None
+        return Covariance(coefficients, None if banded else matrix, separated, merged, robust, clusters, units)
 
 
 def _select(kept: dict[str, np.ndarray], constant: bool, rows: Rows) -> Rows:
@@ -287,16 +291,3 @@ def _select(kept: dict[str, np.ndarray], constant: bool, rows: Rows) -> Rows:
 
 def _location(rows: Rows) -> Matrix:
     return rows.strata.beside(rows.shift)
-
-
-def _influence(objective: Objective, point: np.ndarray, inverse: np.ndarray, chunks: list[Chunk]) -> list:
-    """Return per chunk the clusters' summed influence or, without clusters, its cross-product."""
-    parts = []
-    for chunk in chunks:
-        influence = objective.scores(chunk, point, inverse)
-        weighted = influence if chunk.weights is None else influence * chunk.weights[:, None]
-        if chunk.cluster is None:
-            parts.append(weighted.T @ influence)
-        else:
-            parts.append(pd.DataFrame(weighted).groupby(chunk.cluster, sort=False).sum())
-    return parts

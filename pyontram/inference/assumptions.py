@@ -13,7 +13,7 @@ from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.problem import Problem
 from pyontram.distribution import tensor
 from pyontram.errors import PyontramError, check_choice
-from pyontram.inference.likelihood_ratio import ratio_test
+from pyontram.inference.likelihood_ratio import ratio_test, require_counts
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, standard_errors, term_columns
 from pyontram.links import LINKS
@@ -124,6 +124,7 @@ def proportionality(refits: Refits) -> pd.DataFrame:
 def compare_links(refits: Refits) -> pd.DataFrame:
     fitted = refits.fitted
     fitted.require_classical("A comparison of links by AIC", "Fit each link and compare cross_validate().")
+    require_counts(fitted, "A comparison of links by AIC")
     names = [name for name in LINKS if fitted.ordinal is not None or name != "cauchit"]
     if fitted.family.name == "Survreg":
         names.remove("loglog")  # no dist has it

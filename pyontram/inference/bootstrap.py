@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.problem import Problem
-from pyontram.errors import PyontramError, check_alpha, check_count, warn
+from pyontram.classical.replicate import replicate
+from pyontram.errors import check_count, warn
 from pyontram.inference.refits import Refits
+from pyontram.inference.wald import critical_value
 from pyontram.partitions import Partitions
-from pyontram.response import Response
-from pyontram.rows import Rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,6 +19,7 @@ class Bootstrap:
     """``draws`` has a row per replicate: NaN where a coefficient was not estimable, ±inf under separation."""
 
     draws: pd.DataFrame
+    error_df: float = np.inf
 
     def __repr__(self) -> str:
         return f"{len(self.draws):,} resamples\n{self.bse.to_frame('se').join(self.conf_int())}"
@@ -30,10 +30,24 @@ class Bootstrap:
         return self.draws.where(np.isfinite(self.draws)).std()
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Percentile intervals."""
-        check_alpha(alpha)
-        limits = {"lower": (alpha / 2, "lower"), "upper": (1 - alpha / 2, "higher")}
-        return pd.DataFrame({name: self.draws.quantile(p, interpolation=how) for name, (p, how) in limits.items()})
+        """Percentile intervals, widened to those of t where clusters were resampled."""
+        return percentile_limits(self.draws, alpha, self.error_df)
+
+
+def percentile_limits(draws: pd.DataFrame, alpha: float, df: float) -> pd.DataFrame:
+    """Return percentile limits. With G = df + 1 units, each lies further from the median by √(G/(G − 1))·t/z."""
+    widening = np.sqrt(1 + 1 / df) * critical_value(alpha, df) / critical_value(alpha, np.inf)
+    ends = {"lower": (alpha / 2, "lower"), "upper": (1 - alpha / 2, "higher")}
+    limits = pd.DataFrame({name: draws.quantile(p, interpolation=how) for name, (p, how) in ends.items()})
+    if np.isinf(df):
+        return limits
+    median = draws.quantile(0.5, interpolation="nearest")
+    return (limits.sub(median, axis=0) * widening).add(median, axis=0).fillna(limits)
+
+
+def independent_units(weights: np.ndarray, cluster: np.ndarray | None, sampling: bool) -> np.ndarray | None:
+    """Return each row's unit: its cluster or, under sampling weights, itself. ``None`` if weights count subjects."""
+    return np.arange(len(weights)) if cluster is None and sampling else cluster
 
 
 def resample(weights: np.ndarray, cluster: np.ndarray | None, generator: np.random.Generator) -> np.ndarray:
@@ -47,39 +61,20 @@ def resample(weights: np.ndarray, cluster: np.ndarray | None, generator: np.rand
 
 
 def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
-    refits.fitted.require_classical(
-        "The bootstrap", "Repeated rows would fall on both sides of the folds; use conf_int()."
-    )
+    fitted = refits.fitted
+    fitted.require_classical("The bootstrap", "Repeated rows would fall on both sides of the folds; use conf_int().")
     check_count("replicates", replicates, 2, 1_000_000)
     rows, generator = refits.block, np.random.default_rng(seed)
-    draws = np.full((replicates, len(refits.fitted.encoder.names)), np.nan)
+    problem = Problem(fitted.family, fitted.basis, Partitions([rows]), refits.corners)
+    units = independent_units(rows.frequencies, rows.cluster, fitted.estimate.sampling)
+    draws = np.full((replicates, len(fitted.encoder.names)), np.nan)
     for draw in draws:
-        weights = resample(rows.frequencies, rows.cluster, generator)
-        try:
-            _refit(refits, replace(rows, weights=weights, cluster=None).take(np.flatnonzero(weights)), draw)
-        except PyontramError:
-            continue
+        weights = resample(rows.frequencies, units, generator)
+        drawn = replace(rows, weights=weights, cluster=None).take(np.flatnonzero(weights))
+        values, infinite = replicate(problem, Partitions([drawn]))
+        draw[:] = np.where(infinite, np.copysign(np.inf, values), values)[len(values) - len(draw) :]
     if failed := int((~np.isfinite(draws)).any(axis=1).sum()):
         warn(
             f"In {failed} of {replicates} resamples a coefficient was infinite or not estimable; bse leaves these out."
         )
-    return Bootstrap(pd.DataFrame(draws, columns=refits.fitted.encoder.names))
-
-
-def _refit(refits: Refits, rows: Rows, draw: np.ndarray) -> None:
-    basis, response = refits.fitted.basis, rows.response
-    if isinstance(basis, Thresholds):  # a resample can miss a level
-        seen = np.union1d(response.upper, response.lower + 1)
-        if len(seen) < 2:
-            return
-        basis = Thresholds(len(seen) - 1)
-        rows = replace(
-            rows,
-            response=Response(np.searchsorted(seen, response.lower + 1) - 1, np.searchsorted(seen, response.upper)),
-        )
-    problem = Problem(refits.fitted.family, basis, Partitions([rows]), refits.corners)
-    found = problem.solve()[0]
-    # Once a column is dropped, those that it was collinear with mean something else.
-    if found.converged and len(problem.kept["shift"]) + len(problem.kept["scale"]) == len(draw):
-        values = problem.natural_coefficients(found.point[problem.objective.sizes[0] :])
-        draw[:] = np.where(problem.drifting(found), np.copysign(np.inf, values), values)
+    return Bootstrap(pd.DataFrame(draws, columns=fitted.encoder.names), fitted.estimate.error_df)

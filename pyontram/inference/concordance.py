@@ -37,7 +37,8 @@ def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFr
                 raise PyontramError("reference must be one complete row, in the same stratum as the others.")
             weights, known = (weights - base.shift.toarray(), known - (0 if base.offset is None else base.offset))
     values, errors = combine(fitted, weights)
-    return normal_table(-fitted.family.sign * (values + known), errors, index, alpha)[["estimate", "lower", "upper"]]
+    table = normal_table(-fitted.family.sign * (values + known), errors, index, alpha, fitted.estimate.error_df)
+    return table[["estimate", "lower", "upper"]]
 
 
 def probabilistic_index(link: str, delta: pd.DataFrame) -> pd.DataFrame:

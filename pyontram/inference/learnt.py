@@ -59,7 +59,7 @@ def linear_curve(rows: NewRows, term: str) -> pd.DataFrame:
     values, first = np.unique(rows.table.columns[names[0]], return_index=True)
     columns, weights = rows.shift.select(positions).toarray(), np.zeros((len(first), len(fitted.encoder.names)))
     weights[:, positions] = columns[first] - columns.mean(axis=0)
-    return normal_table(*combine(fitted, weights), pd.Index(values, name=names[0]), 0.05)
+    return normal_table(*combine(fitted, weights), pd.Index(values, name=names[0]), 0.05, fitted.estimate.error_df)
 
 
 def history(fitted: Fitted) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from pyontram.bases.smooth import Smooth
 from pyontram.errors import PyontramError
+from pyontram.fitted import Fitted
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import term_columns
 from pyontram.rows import Rows
@@ -19,6 +20,15 @@ def ratio_test(gain: float, df: float) -> dict[str, float]:
     """Return the test for a gain in log-likelihood."""
     statistic = 2 * max(gain, 0.0) if gain > -1e-4 else np.nan  # a real loss means that a fit missed its maximum
     return {"chi2": statistic, "df": df, "p": float(chdtrc(df, statistic)) if df > 0 else np.nan}
+
+
+def require_counts(fitted: Fitted, what: str) -> None:
+    """Refuse a method whose result would change with the scale of sampling weights."""
+    if fitted.estimate.sampling:
+        raise PyontramError(
+            f"{what} needs a likelihood, and sampling weights give none. Compare cross_validate(), or pass "
+            'weight_type="frequency" if the weights count subjects.'
+        )
 
 
 def anova(fits: Sequence[Refits]) -> pd.DataFrame:

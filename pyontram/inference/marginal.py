@@ -106,7 +106,7 @@ def effects(
     index = pd.MultiIndex.from_tuples(
         [(*key, label) for key in cases for label in labels], names=["variable", "change", "at"]
     )
-    return normal_table(values, errors, index, alpha)
+    return normal_table(values, errors, index, alpha, people.fitted.estimate.error_df)
 
 
 def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any, alpha: float) -> pd.DataFrame:
@@ -122,7 +122,7 @@ def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any
         [[(part, np.full(len(part), 1 / len(part)))] for part in groups.values()], kind, at
     )
     index = pd.MultiIndex.from_tuples([(*key, label) for key in groups for label in labels], names=[*names, "at"])
-    return normal_table(values, errors, index, alpha).drop(columns=["z", "p"])
+    return normal_table(values, errors, index, alpha, people.fitted.estimate.error_df).drop(columns=["z", "p"])
 
 
 def _names(variables: str | Sequence[str]) -> list[str]:

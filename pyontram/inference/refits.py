@@ -61,7 +61,13 @@ class Refits:
     ) -> tuple[Problem, Maximum]:
         """Maximise the likelihood of the same model, or with other rows, another link or other strata."""
         corners = self.corners if corners is None else corners
-        problem = Problem(family or self.fitted.family, self.fitted.basis, rows or self.rows, corners)
+        problem = Problem(
+            family or self.fitted.family,
+            self.fitted.basis,
+            rows or self.rows,
+            corners,
+            sampling=self.fitted.estimate.sampling,
+        )
         return problem, problem.solve()[0]
 
     def require_likelihood(self, what: str) -> None:
@@ -69,6 +75,11 @@ class Refits:
         self.fitted.require_classical(
             what, "Use wald_terms() and conf_int() for linear terms, and added_value() for any."
         )
+        if self.fitted.estimate.sampling:
+            raise PyontramError(
+                f"{what} needs a likelihood, and sampling weights give none. Use wald_terms() and conf_int(), or pass "
+                'weight_type="frequency" if the weights count subjects.'
+            )
         if self.fitted.estimate.robust:
             raise PyontramError(
                 f"{what} assumes independent rows and a correct model, unlike this fit's robust covariance. Use "
@@ -80,14 +91,14 @@ class Refits:
         self.fitted.require_classical(
             "A sandwich covariance", "Its standard errors are its own; refit with cluster= if need be."
         )
+        if self.fitted.estimate.robust:
+            return self.fitted
         problem, found = self.solve()
         covariance = problem.covariance(found, robust=True)
-        changes: dict[str, Any] = {
-            "covariance": covariance.coefficients,
-            "joint": covariance.joint,
-            "clusters": covariance.clusters,
-        }
-        return replace(self.fitted, estimate=replace(self.fitted.estimate, robust=True, **changes))
+        estimate = replace(
+            self.fitted.estimate, robust=True, covariance=covariance.coefficients, joint=covariance.joint
+        )
+        return replace(self.fitted, estimate=estimate)
 
 
 def attained(found: Maximum) -> float:

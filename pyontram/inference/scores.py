@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pyontram.errors import PyontramError, check_alpha, check_count
-from pyontram.inference.bootstrap import resample
+from pyontram.fitted import Fitted
+from pyontram.inference.bootstrap import independent_units, resample
 from pyontram.moments import crps
 from pyontram.prediction import NewRows, in_blocks
 
@@ -19,6 +20,7 @@ class Scored:
     losses: pd.DataFrame
     weights: np.ndarray
     cluster: np.ndarray | None = None
+    sampling: bool = False
 
     @classmethod
     def of(cls, rows: NewRows) -> "Scored":
@@ -41,7 +43,11 @@ class Scored:
                 "predicted": probability.argmax(axis=1),
             }
         weights = np.ones(len(response)) if rows.table.weights is None else rows.table.weights
-        return cls(pd.DataFrame(losses, dtype=float), weights, rows.table.cluster)
+        return cls(pd.DataFrame(losses, dtype=float), weights, rows.table.cluster, is_sampled(fitted, weights))
+
+    @property
+    def units(self) -> np.ndarray | None:
+        return independent_units(self.weights, self.cluster, self.sampling)
 
     def values(self, weights: np.ndarray) -> dict[str, float]:
         used, share = weights > 0, weights[weights > 0] / weights.sum()
@@ -60,11 +66,16 @@ class Scored:
         table, generator = pd.DataFrame({"estimate": self.values(self.weights)}), np.random.default_rng(seed)
         if replicates:
             draws = pd.DataFrame(
-                [self.values(resample(self.weights, self.cluster, generator)) for _ in range(replicates)]
+                [self.values(resample(self.weights, self.units, generator)) for _ in range(replicates)]
             )
             table["lower"] = draws.quantile(alpha / 2, interpolation="lower")
             table["upper"] = draws.quantile(1 - alpha / 2, interpolation="higher")
         return table
+
+
+def is_sampled(fitted: Fitted, weights: np.ndarray) -> bool:
+    """Whether the weights of scored rows are sampling weights: as the fit's were or, if it had none, as they show."""
+    return fitted.estimate.sampling if fitted.sample.weighted else bool((weights % 1).any())
 
 
 def _levels(rows: NewRows) -> tuple[np.ndarray, np.ndarray]:

@@ -7,21 +7,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from pyontram.bases.smooth import Smooth
 from pyontram.errors import PyontramError, check_alpha, listing
 from pyontram.fitted import Fitted
 
 
-def normal_table(estimate: Any, error: Any, index: Any, alpha: float) -> pd.DataFrame:
-    """Return estimates with their standard errors, z, two-sided p and interval."""
+def critical_value(alpha: float, df: float) -> float:
+    """Return the number of standard errors from an estimate to its limits: by t or, if ``df`` is infinite, by z."""
     check_alpha(alpha)
+    return float(-ndtri(alpha / 2) if np.isinf(df) else -stdtrit(df, alpha / 2))
+
+
+def upper_tail(statistic: Any, df: float) -> Any:
+    return ndtr(-statistic) if np.isinf(df) else stdtr(df, -statistic)
+
+
+def normal_table(estimate: Any, error: Any, index: Any, alpha: float, df: float = np.inf) -> pd.DataFrame:
+    """Return estimates with their standard errors, their ratio z, and the two-sided p and interval on ``df``."""
     estimate, error = np.asarray(estimate, dtype=float), np.asarray(error, dtype=float)
     with np.errstate(divide="ignore", invalid="ignore"):
         z = estimate / error
-    reach = -ndtri(alpha / 2) * error
-    columns = {"estimate": estimate, "se": error, "z": z, "p": 2 * ndtr(-np.abs(z))}
+    reach = critical_value(alpha, df) * error
+    columns = {"estimate": estimate, "se": error, "z": z, "p": 2 * upper_tail(np.abs(z), df)}
     return pd.DataFrame(columns | {"lower": estimate - reach, "upper": estimate + reach}, index=index)
 
 
@@ -31,7 +40,8 @@ def standard_errors(covariance: np.ndarray) -> np.ndarray:
 
 def coefficients(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     estimate = fitted.estimate
-    return normal_table(estimate.coefficients, standard_errors(estimate.covariance), fitted.encoder.names, alpha)
+    errors = standard_errors(estimate.covariance)
+    return normal_table(estimate.coefficients, errors, fitted.encoder.names, alpha, estimate.error_df)
 
 
 def baseline(fitted: Fitted) -> pd.DataFrame:
@@ -112,7 +122,7 @@ def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     jacobian[:, 1] = -np.append(values[:-1], 1) / slope
     errors = standard_errors(jacobian @ convert @ estimate.joint @ convert.T @ jacobian.T)
     errors[1:-1][np.isnan(np.diag(estimate.covariance))] = np.nan
-    table = normal_table(values, errors, ["(Intercept)", *fitted.encoder.names, "log(sigma)"], alpha)
+    table = normal_table(values, errors, ["(Intercept)", *fitted.encoder.names, "log(sigma)"], alpha, estimate.error_df)
     return table.iloc[:-1] if fitted.basis.fixed.any() else table
 
 
@@ -134,15 +144,26 @@ def term_columns(fitted: Fitted) -> dict[str, list[int]]:
     return terms
 
 
-def chi_square(values: np.ndarray, covariance: np.ndarray) -> tuple[float, int, float]:
-    """Return the Wald statistic for "all are zero", its degrees of freedom and its p-value."""
+def chi_square_p(statistic: float, count: int, df: float = np.inf) -> float:
+    """Return the p-value of a Wald statistic W on ``count`` = q restrictions, its covariance having ``df`` = d.
+
+    W·(d − q + 1)/(d·q) is F on q and d − q + 1 degrees of freedom (Hotelling; Korn and Graubard 1990). That is t
+    for one restriction, and chi-square for infinite d.
+    """
+    if np.isinf(df):
+        return float(chdtrc(count, statistic))
+    return float(fdtrc(count, df - count + 1, statistic * (df - count + 1) / (df * count))) if count <= df else np.nan
+
+
+def chi_square(values: np.ndarray, covariance: np.ndarray, df: float = np.inf) -> tuple[float, int, float]:
+    """Return the Wald statistic for "all are zero", the number of values and the p-value."""
     errors = standard_errors(covariance)
-    if not (errors > 0).all():
+    # With no more clusters than values the covariance is singular, and there is no test.
+    if not (errors > 0).all() or len(values) > df:
         return np.nan, len(values), np.nan
     solution, _, rank, _ = np.linalg.lstsq(covariance / np.outer(errors, errors), values / errors, rcond=1e-13)
-    # With fewer clusters than coefficients the covariance is singular, and there is no test.
     statistic = float(values / errors @ solution) if rank == len(values) else np.nan
-    return statistic, len(values), float(chdtrc(len(values), statistic))
+    return statistic, len(values), chi_square_p(statistic, len(values), df)
 
 
 def require_errors(fitted: Fitted) -> None:
@@ -155,7 +176,7 @@ def require_errors(fitted: Fitted) -> None:
 def by_term(fitted: Fitted) -> pd.DataFrame:
     require_errors(fitted)
     values, covariance, terms = fitted.estimate.coefficients, fitted.estimate.covariance, term_columns(fitted)
-    rows = [chi_square(values[at], covariance[np.ix_(at, at)]) for at in terms.values()]
+    rows = [chi_square(values[at], covariance[np.ix_(at, at)], fitted.estimate.error_df) for at in terms.values()]
     return pd.DataFrame(rows, list(terms), ["chi2", "df", "p"])
 
 
@@ -181,7 +202,7 @@ def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.Dat
     if not all(isinstance(weight, Real) for row in named.values() for weight in row.values()):
         raise PyontramError("Each weight of a contrast must be one number.")
     matrix = np.array([[row.get(name, 0) for name in names] for row in named.values()], dtype=float)
-    table, effect = normal_table(*combine(fitted, matrix), list(named), alpha), fitted.effect
+    table, effect = normal_table(*combine(fitted, matrix), list(named), alpha, fitted.estimate.error_df), fitted.effect
     if effect.name is None or matrix[:, ~has_ratio(fitted)].any():
         return table
     with np.errstate(over="ignore"):

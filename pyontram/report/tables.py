@@ -27,14 +27,16 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
         higher = (fitted.family.sign < 0) == (not ratios or fitted.effect.power > 0)
         direction = f"above {int(ratios)} means {'higher' if higher else 'lower'} {fitted.outcome_name}"
         note = f"{name}: {fitted.family.title}; {shown}; {direction}"
-        note += "; robust standard errors" * fitted.estimate.robust
+        note += "; sampling weights" * fitted.estimate.sampling + "; robust standard errors" * fitted.estimate.robust
+        note += f" from {fitted.estimate.clusters:,} clusters" if fitted.estimate.clusters else ""
         note += "".join(f"; adjusted for {network.label}" for network in fitted.encoder.parsed.networks)
         tangled = ", ".join(not_per_unit(fitted))
         notes.append(note + (f"; not per unit: {tangled}." if tangled else "."))
     terms = dict.fromkeys(term for column in columns for term in column)
     rows = [[term, *(column.get(term, "") for column in columns)] for term in terms]
-    estimates = [None if fitted.ensemble else fitted.estimate for fitted in fits.values()]
-    rows.append(["Observations", *(f"{fitted.sample.weight:,.10g}" for fitted in fits.values())])
+    estimates = [None if fitted.ensemble or fitted.estimate.sampling else fitted.estimate for fitted in fits.values()]
+    counts = [fitted.sample.used if fitted.estimate.sampling else fitted.sample.weight for fitted in fits.values()]
+    rows.append(["Observations", *(f"{count:,.10g}" for count in counts)])
     rows.append(["Log-likelihood", *(f"{e.loglik:.2f}" if e else "" for e in estimates)])
     rows.append(["AIC", *(f"{2 * (e.df - e.loglik):.2f}" if e else "" for e in estimates)])
     return Grid(["", *fits], rows, notes)

@@ -1,0 +1,101 @@
+"""Whether weights count subjects or undo the design of a sample."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyontram.errors import PyontramError, check_choice, listing
+from pyontram.formula import syntax
+from pyontram.formula.parse import Parsed
+from pyontram.formula.table import NUMERIC, Table
+from pyontram.partitions import Partitions
+
+WEIGHT_TYPES = ("frequency", "sampling")
+LARGE_MEAN = 20
+"""The mean from which whole weights may as well be a survey's rounded ones."""
+SMALL_COUNT = 10
+"""A table of counts has some cells below this, and a survey with large weights has none."""
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """``kind`` is ``None`` without weights.
+
+    Sampling weights are divided by their mean, ``unit``, as they are read. They then sum to the number of rows, so
+    nothing that follows depends on their scale.
+    """
+
+    kind: str | None = None
+    unit: float = 1.0
+
+    @property
+    def sampling(self) -> bool:
+        return self.kind == "sampling"
+
+    @classmethod
+    def learn(cls, tables: Partitions[Table], parsed: Parsed, weighted: bool, kind: str | None) -> "Weighting":
+        """Take the given ``kind``, or else the one that the weights show."""
+        if kind is not None:
+            check_choice("weight_type", kind, WEIGHT_TYPES)
+        if not weighted:
+            if kind is not None:
+                raise PyontramError("weight_type says what the weights are, but there are none. Pass weights= too.")
+            return cls()
+        parts = tables.collect(_describe)
+        mean = sum(part.total for part in parts) / sum(part.rows for part in parts)
+        if kind is None:
+            kind = "frequency" if all(part.whole for part in parts) else "sampling"
+            if kind == "frequency" and mean > LARGE_MEAN:
+                _require_table_of_counts(tables, parsed, mean, min(part.least for part in parts))
+        return cls(kind, mean if kind == "sampling" else 1.0)
+
+    def rescale(self, table: Table) -> Table:
+        return (
+            table if table.weights is None or not self.sampling else replace(table, weights=table.weights / self.unit)
+        )
+
+
+class _Weights(NamedTuple):
+    rows: int
+    total: float
+    least: float
+    whole: bool
+
+
+def _describe(table: Table) -> _Weights:
+    weights = table.weights
+    assert weights is not None
+    # A count that was computed as a share times a total is whole only up to rounding.
+    whole = np.allclose(weights, weights.round(), rtol=1e-12, atol=0)
+    return _Weights(len(weights), float(weights.sum()), float(weights.min(initial=np.inf)), whole)
+
+
+def _require_table_of_counts(tables: Partitions[Table], parsed: Parsed, mean: float, least: float) -> None:
+    factors = parsed.columns(filter(None, map(syntax.as_factor, parsed.linear)))
+    parts = tables.collect(_first_values)
+    numeric = [
+        name
+        for name in parsed.predictors
+        if name not in factors and len(set().union(*(part.get(name, ()) for part in parts))) > 2
+    ]
+    if not numeric or (least < SMALL_COUNT and pd.Index(np.concatenate(tables.collect(_hashes))).is_unique):
+        return
+    raise PyontramError(
+        f"The weights are whole numbers that average {mean:,.0f}, beside the numeric predictor {listing(numeric)}, so "
+        'they may be counts or a survey\'s rounded weights. Pass weight_type="frequency" if each row stands for that '
+        'many observed subjects, or weight_type="sampling" if each row is one subject.'
+    )
+
+
+def _first_values(table: Table) -> dict[str, list[float]]:
+    """Return three values of each numeric column, which tell a measurement from an indicator."""
+    return {name: pd.unique(v)[:3].tolist() for name, v in table.columns.items() if table.kinds[name] in NUMERIC}
+
+
+def _hashes(table: Table) -> np.ndarray:
+    frame = pd.DataFrame({name: v for name, v in table.columns.items() if table.kinds[name] != "objects"})
+    if table.cluster is not None:
+        frame.index = pd.Index(table.cluster)
+    return pd.util.hash_pandas_object(frame, index=table.cluster is not None).to_numpy()
