@@ -14,6 +14,7 @@ class Rows:
     """Row-aligned parts; ``None`` stands for weights of one, no offset and so on.
 
     ``strata`` excludes its intercept. ``curves`` holds, per row, the parameters of an h from a network.
+    ``stratum`` numbers the strata instead, where each has steps of its own.
     """
 
     response: Response
@@ -24,6 +25,7 @@ class Rows:
     weights: np.ndarray | None = None
     cluster: np.ndarray | None = None
     curves: np.ndarray | None = None
+    stratum: np.ndarray | None = None
 
     def __len__(self) -> int:
         return self.shift.rows
@@ -31,6 +33,10 @@ class Rows:
     @property
     def frequencies(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def stratum_numbers(self) -> np.ndarray:
+        return np.zeros(len(self), np.int64) if self.stratum is None else self.stratum
 
     def take(self, rows: Any) -> "Rows":
         def part(value: Any) -> Any:

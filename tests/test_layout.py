@@ -12,6 +12,7 @@ LAYERS = [
     "links likelihood response matrix partitions bases",
     "rows family distribution estimate moments formula",
     "classical inputs",
+    "partial",
     "neural",
     "fitted prediction findings",
     "inference archive",

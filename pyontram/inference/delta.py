@@ -44,6 +44,17 @@ def spread(fitted: Fitted, function: Callable[[np.ndarray], np.ndarray]) -> np.n
     return np.where(np.isinf(function(0 * moves[0]))[..., None], 0.0, changes)
 
 
+def summed(parts: list[tuple[NewRows, np.ndarray]], kind: str, at: Any) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    """Return the weighted sum of the rows' predictions, its changes as from ``spread``, and its labels."""
+    fitted = parts[0][0].fitted
+    function, labels = quantity(fitted, kind, at)
+
+    def total(move: np.ndarray | None) -> np.ndarray:
+        return np.sum([weights @ function(rows.distribution(move)) for rows, weights in parts], axis=0)
+
+    return total(None), spread(fitted, total), labels
+
+
 def quantity(fitted: Fitted, kind: str, at: Any) -> tuple[Callable[[Distribution], np.ndarray], list[Any]]:
     """Return a smooth function of the distribution, ``(rows, values)``, and its columns' labels."""
     check_choice("type", kind, ("proba", *CURVES, "quantile", "mean", "latent"))

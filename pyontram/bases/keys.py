@@ -1,0 +1,27 @@
+"""Pairs (stratum, value) as one array that sorts by stratum and then by value."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def keys(stratum: Any, values: Any) -> np.ndarray:
+    """Return the pairs as complex numbers, which NumPy sorts and searches by real and then imaginary part.
+
+    >>> np.sort(keys([1, 0, 0], [2.0, np.inf, 5.0])).imag.tolist()
+    [5.0, inf, 2.0]
+    """
+    pairs = np.empty(np.broadcast_shapes(np.shape(stratum), np.shape(values)), complex)
+    pairs.real, pairs.imag = stratum, values  # 1j * inf would be NaN
+    return pairs
+
+
+def running_sum(values: np.ndarray, stratum: np.ndarray, backwards: bool = False) -> np.ndarray:
+    """Return cumulative sums along the first axis that start afresh in each of the sorted strata."""
+    if backwards:
+        return running_sum(values[::-1], stratum[::-1])[::-1]
+    if not values.size or stratum[0] == stratum[-1]:
+        return np.cumsum(values, axis=0)
+    # Differences of one long sum would lose a small stratum to rounding.
+    return pd.DataFrame(values).groupby(stratum, sort=False).cumsum().to_numpy(copy=True).reshape(values.shape)
