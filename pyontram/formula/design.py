@@ -79,7 +79,7 @@ class Design:
         tables: Partitions[Table],
         rows: int,
     ) -> "Design":
-        """Learn the coding from all partitions, of which the largest has ``rows`` rows."""
+        """Learn the coding from all partitions, the largest of ``rows`` rows. The transforms must be learnt."""
         parsed = evaluator.parsed
         expressions = dict.fromkeys(expression for term in terms for expression in term)
         factors = {e: _learn_factor(e, evaluator, schema, tables) for e in expressions}
@@ -180,7 +180,6 @@ def _learn_factor(
     if name is not None:
         factor = Factor(schema[name].levels, [], True)
     else:
-        evaluator.learn(expression, tables)
         parts = [part for part in tables.collect(partial(_describe, expression, evaluator)) if part]
         factor, order = parts[0]
         if factor.levels is not None:

@@ -2,7 +2,7 @@
 
 import ast
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
@@ -12,10 +12,10 @@ import pandas as pd
 
 from pyontram import limits
 from pyontram.errors import PyontramError, listing
-from pyontram.formula import compat, functions, syntax
+from pyontram.formula import functions, syntax, transforms
 from pyontram.formula.factors import FACTORS, uncoded
 from pyontram.formula.parse import Parsed
-from pyontram.formula.table import Table
+from pyontram.formula.table import Table, are_whole
 from pyontram.partitions import Partitions
 
 
@@ -27,24 +27,32 @@ class Evaluator:
     state: dict[str, dict[str, Any]] = field(default_factory=dict)
     context: Mapping[str, Any] = field(default_factory=dict)
 
-    def learn(self, expression: str, tables: Partitions[Table]) -> None:
-        """Learn the state of the transforms in an expression, innermost first, from all partitions."""
+    def learn(self, expression: str, tables: Partitions[Table], weight_type: str | None = None) -> None:
+        """Learn the state of the transforms in an expression, innermost first, from all partitions.
+
+        Frequencies count as copies of their rows. Sampling weights do not count, as in R.
+        """
         for node in reversed(list(ast.walk(syntax.tree(expression)))):
             name = syntax.called(node)
-            if not isinstance(node, ast.Call) or name not in compat.STATEFUL or name in self.context:
+            if not isinstance(node, ast.Call) or name not in transforms.STATEFUL or name in self.context:
                 continue
             key = ast.unparse(node)
             if key in self.state:
                 continue
             if not node.args:
                 raise PyontramError(f"In the term {self.parsed.label(key)}: name a column first.")
-            parts = tables.collect(partial(self.numbers, ast.unparse(node.args[0])))
-            state: dict[str, Any] = {}
-            self._guarded(key, partial(self._transform, node, np.concatenate(parts), state))
-            self.state[key] = state
+            parts, weights = zip(*tables.collect(partial(self._weighted, ast.unparse(node.args[0]))))
+            frequencies = _frequencies(weights, weight_type)
+            self.state[key] = self._guarded(key, partial(self._learn, node, np.concatenate(parts), frequencies))
+
+    def _weighted(self, expression: str, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.numbers(expression, table), table.weights
+
+    def _learn(self, node: ast.Call, values: np.ndarray, frequencies: np.ndarray | None) -> dict[str, Any]:
+        return transforms.learn(ast.unparse(node.func), values, frequencies, *self._options(node))
 
     def has_learnt(self, expression: str) -> bool:
-        calls = (node for node in ast.walk(syntax.tree(expression)) if syntax.called(node) in compat.STATEFUL)
+        calls = (node for node in ast.walk(syntax.tree(expression)) if syntax.called(node) in transforms.STATEFUL)
         return all(ast.unparse(call) in self.state for call in calls)
 
     def value(self, expression: str, table: Table) -> Any:
@@ -136,10 +144,12 @@ class Evaluator:
             return (
                 result.array if isinstance(getattr(result, "dtype", None), pd.CategoricalDtype) else np.asarray(result)
             )
-        if name in compat.STATEFUL:
+        if name in transforms.STATEFUL:
             learnt = self.state[ast.unparse(node)]
             state = copy.copy(learnt)
-            result = self._transform(node, self.numbers(ast.unparse(node.args[0]), table), state)
+            arguments, keywords = self._options(node)
+            values = self.numbers(ast.unparse(node.args[0]), table)
+            result = transforms.STATEFUL[name](values, *arguments, **keywords, _state=state)
             if state.keys() != learnt.keys():
                 raise LookupError("what it learnt in the fit is incomplete")
             return result
@@ -151,18 +161,26 @@ class Evaluator:
             arguments[: len(columns)] = [self.typed(ast.unparse(column), table) for column in columns]
         return functions.FUNCTIONS[name](*arguments, **keywords)
 
-    def _transform(self, node: ast.Call, values: np.ndarray, state: dict[str, Any]) -> Any:
+    def _options(self, node: ast.Call) -> tuple[list[Any], dict[str, Any]]:
+        """Return a transform's arguments after the first."""
         name = ast.unparse(node.func)
         if self.parsed.columns(ast.unparse(part) for part in (*node.args[1:], *(k.value for k in node.keywords))):
             raise TypeError(f"{name}() takes one column")
         arguments, keywords = self._arguments(node.args[1:], node, None)
-        if name in ("bs", "cc", "cr", "poly"):
-            _check_sizes(name, arguments[:1], {k: keywords.get(k) for k in ("df", "degree")})
-        return compat.STATEFUL[name](values, *arguments, **keywords, _state=state)
+        if name in ("bs", "cc", "cr", "ns", "poly", "rcs"):
+            _check_sizes(name, arguments[:1], {k: keywords.get(k) for k in ("df", "degree", "parms")})
+        return arguments, keywords
 
     def _arguments(self, nodes: list[ast.expr], call: ast.Call, table: Any) -> tuple[list[Any], dict[str, Any]]:
         keywords = {str(keyword.arg): self._walk(keyword.value, table) for keyword in call.keywords}
         return [self._walk(argument, table) for argument in nodes], keywords
+
+
+def _frequencies(parts: Sequence[Any], weight_type: str | None) -> np.ndarray | None:
+    if parts[0] is None or weight_type == "sampling":
+        return None
+    weights = np.concatenate(parts)
+    return weights if weight_type == "frequency" or are_whole(weights) else None
 
 
 def _check_sizes(name: str, arguments: list[Any], keywords: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyontram.errors import nearest
-from pyontram.formula import compat, syntax
+from pyontram.formula import compat, syntax, transforms
 from pyontram.formula.factors import FACTORS
 from pyontram.formula.factors import Coded as Coded
 from pyontram.formula.hints import hint
@@ -88,11 +88,11 @@ def objection(node: ast.AST, context: Collection[str]) -> str | None:
         ):
             return "&, | and ~ bind more tightly than a comparison, so put each in brackets, as (a == 1) | (b > 0)"
         name = syntax.called(part)
-        if name is None or name in FUNCTIONS or name in compat.STATEFUL or name in context:
+        if name is None or name in FUNCTIONS or name in transforms.STATEFUL or name in context:
             continue
         if advice := hint(name):
             return f"{name}() cannot be used here: {advice}"
-        known = [syntax.restore(function, ()) for function in (*FUNCTIONS, *compat.STATEFUL)]
+        known = [syntax.restore(function, ()) for function in (*FUNCTIONS, *transforms.STATEFUL)]
         close = f" Did you mean 'np.{name}'?" if f"np.{name}" in known else nearest(name, known)
         return (
             f"the function {name} is unknown.{close} Compute the term as a column of the data, or pass a function "

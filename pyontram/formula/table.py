@@ -123,6 +123,11 @@ def plain_levels(values: Collection[Any]) -> list[Any]:
     return [item if isinstance(item, str | int | float) else str(item) for item in items]
 
 
+def are_whole(weights: np.ndarray) -> bool:
+    """A count that was computed as a share times a total is whole only up to rounding."""
+    return bool(np.allclose(weights, weights.round(), rtol=1e-12, atol=0))
+
+
 def _series(frame: pd.DataFrame, name: str) -> pd.Series:
     if name not in frame.columns:
         hint = nearest(str(name), frame.columns) or f" Their columns are {listing(frame.columns)}."

@@ -44,6 +44,7 @@ class Source:
     cluster: str | None = None
     inputs: Mapping[str, Any] = field(default_factory=dict)
     context: Mapping[str, Any] = field(default_factory=dict)
+    weight_type: str | None = None
 
     def snapshot(self) -> "Source":
         """Return a source that later changes to the caller's frame do not reach, with the formula's cluster."""
@@ -88,8 +89,8 @@ class Source:
         _check_columns(parsed, schema)
         tables = tables.transform(partial(schemas.conform, schema=schema))
         evaluator = Evaluator(parsed, {}, self.context)
-        for expression in (*parsed.roles.values(), *parsed.offsets):
-            evaluator.learn(expression, tables)
+        for expression in (*parsed.roles.values(), *parsed.linear, *parsed.inputs):
+            evaluator.learn(expression, tables, self.weight_type)
         largest = max(counts[0] for counts, _ in surveys)
         strata, shift, scale = (
             Design.learn(terms, evaluator, schema, tables, largest)

@@ -1,0 +1,28 @@
+"""The transforms that learn from the training rows, such as ``scale`` and the splines."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyontram.formula import compat, splines
+from pyontram.formula.frequencies import RECOUNT, State, Tally
+
+STATEFUL: dict[str, Callable[..., Any]] = {**compat.STATEFUL, "ns": splines.ns, "rcs": splines.rcs}
+
+
+def learn(
+    name: str, x: np.ndarray, frequencies: np.ndarray | None, arguments: list[Any], keywords: dict[str, Any]
+) -> State:
+    """Return what a transform learns from ``x``, with each row counted by its frequency."""
+    state: State = {}
+    if name not in RECOUNT:
+        STATEFUL[name](x, *arguments, **keywords, _state=state, _frequencies=frequencies)
+        return state
+    STATEFUL[name](x, *arguments, **keywords, _state=state)
+    if frequencies is not None:
+        given = inspect.signature(STATEFUL[name]).bind(x, *arguments, **keywords)
+        given.apply_defaults()
+        RECOUNT[name](state, given.arguments, Tally.of(x, frequencies))
+    return state
