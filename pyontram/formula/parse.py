@@ -96,6 +96,11 @@ class Parsed:
         return self.columns([*self.linear, *self.inputs])
 
     @property
+    def factors(self) -> list[str]:
+        """The columns that a linear term makes a factor of, as in ``C(x)``."""
+        return self.columns(name for expression in self.linear for name in syntax.factor_names(expression))
+
+    @property
     def outcomes(self) -> list[str]:
         return self.columns(self.roles.values())
 

@@ -11,9 +11,13 @@ import pandas as pd
 from pyontram.errors import PyontramError, listing
 from pyontram.formula.table import NUMERIC, Table, plain_levels
 
-_NUMBER = re.compile(r"\s*[-+]?(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?\s*")
-_PLACEHOLDERS = {"", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "missing"}
-_IMAGE_FILE = re.compile(r".*\.(jpe?g|png|gif|bmp|tiff?|webp|p[bgp]m|jp2|avif|dcm)", re.IGNORECASE | re.DOTALL)
+_IMAGE_FILE = re.compile(r".*\.(jpe?g|png|gif|bmp|tiff?|webp|p[bgp]m|jp2|avif)\s*", re.IGNORECASE | re.DOTALL)
+_SCAN_FILE = re.compile(
+    r".*\.(nii|dcm|dicom|ima|mh[ad]|nrrd|nhdr|mg[hz]|mnc|hdr|img|svs|ndpi|mrxs|czi|nd2|heic"  # volumes, slides
+    r"|[eb]df|hea|fif|wav|flac|mp[34]|avi|mov"  # signals and films
+    r"|np[yz]|mat|h5|hdf5|zarr|pt)(\.gz)?\s*",  # arrays
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,16 @@ def describe(table: Table, free_text: Collection[str] = (), inputs: Collection[s
 
 
 def are_image_files(values: list[Any]) -> bool:
-    return sum(isinstance(value, str) and bool(_IMAGE_FILE.fullmatch(value)) for value in values) > len(values) / 2
+    return _mostly(_IMAGE_FILE, values)
+
+
+def are_scan_files(values: list[Any]) -> bool:
+    """Return whether these name volumes, signals or arrays, which pyontram does not read."""
+    return _mostly(_SCAN_FILE, values)
+
+
+def _mostly(pattern: re.Pattern[str], values: list[Any]) -> bool:
+    return sum(isinstance(value, str) and bool(pattern.fullmatch(value)) for value in values) > len(values) / 2
 
 
 def merge(parts: list[dict[str, Column]]) -> dict[str, Column]:
@@ -64,28 +77,6 @@ def merge(parts: list[dict[str, Column]]) -> dict[str, Column]:
         levels = [level for level in declared if level in seen] if declared else sorted(seen)
         schema[name] = Column(first.kind if len(kinds) == 1 else "float", levels, declared, first.ordered)
     return schema
-
-
-def check_not_spoilt(name: str, column: Column) -> None:
-    """Refuse text that is really a numeric column, which would otherwise become a factor."""
-    if column.kind != "text":
-        return
-    numbers = [level for level in column.declared if _NUMBER.fullmatch(level)]
-    if len(numbers) < 2:
-        return
-    words = sorted(set(column.declared) - set(numbers))
-    measured = len(numbers) > 10 or any(re.search(r"\d[.,]\d", number) for number in numbers)
-    placeholders = bool(words) and all(word.strip().lower() in _PLACEHOLDERS for word in words)
-    if placeholders or (measured and len(numbers) > len(words)):
-        cause = (
-            f"numbers mixed with the text {listing(words)}"
-            if words
-            else f"numbers stored as text ({listing(numbers, 3)})"
-        )
-        raise PyontramError(
-            f"The column {name!r} holds {cause}. Correct the cells and convert it with pandas.to_numeric, "
-            "or wrap it in C() if it really is a factor."
-        )
 
 
 def conform(table: Table, schema: Mapping[str, Column]) -> Table:

@@ -89,7 +89,7 @@ def tidy(
     columns, kinds, gaps = {}, {}, {}
     for name in names:
         if inputs and name in inputs:
-            columns[name], kinds[name] = _convert_input(name, inputs[name], len(frame))
+            columns[name], kinds[name] = _convert_input(name, inputs[name], frame.index)
         else:
             columns[name], kinds[name] = _convert(name, _series(frame, name))
         gaps[name] = _gaps(columns[name])
@@ -167,13 +167,19 @@ def _convert(name: str, series: pd.Series) -> tuple[Any, str]:
     return pd.Categorical(series), "text"
 
 
-def _convert_input(name: str, values: Any, rows: int) -> tuple[Any, str]:
+def _convert_input(name: str, values: Any, index: pd.Index) -> tuple[Any, str]:
+    # Neither labels nor positions can be trusted here: pandas.Series(list) has labels that mean nothing.
+    if isinstance(values, pd.Series | pd.DataFrame) and not values.index.equals(index):
+        raise PyontramError(
+            f"The index of inputs[{name!r}] differs from the data's. Pass {name}.loc[data.index] to match rows by "
+            f"their labels, or {name}.to_numpy() if they are in the data's order."
+        )
     if hasattr(values, "detach"):
         values = values.detach().cpu().numpy()
     if isinstance(values, pd.DataFrame):
         values = values.to_numpy()
-    if len(values) != rows:
-        raise PyontramError(f"inputs[{name!r}] has {len(values):,} rows and the data {rows:,}. They must match.")
+    if len(values) != len(index):
+        raise PyontramError(f"inputs[{name!r}] has {len(values):,} rows and the data {len(index):,}. They must match.")
     if isinstance(values, np.ndarray) and values.ndim > 1:
         # Views of the rows, so that a memory-mapped array is not read here.
         values = list(values)
@@ -201,7 +207,6 @@ def _weights(frame: pd.DataFrame, weights: Any) -> np.ndarray:
         raise PyontramError(f"{label} are not numbers. Convert them with pandas.to_numeric.")
     if (wrong := (values < 0) | np.isinf(values)).any():
         raise PyontramError(
-            f"{label} are negative or infinite in {name_rows(frame.index[wrong])}. Weights are frequencies: "
-            "correct or drop these rows."
+            f"{label} are negative or infinite in {name_rows(frame.index[wrong])}. Correct or drop these rows."
         )
     return values

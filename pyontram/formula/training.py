@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyontram.errors import PyontramError, listing
+from pyontram.formula import mistaken
 from pyontram.formula import schema as schemas
 from pyontram.formula.design import Design
 from pyontram.formula.encoder import Encoder, open_ends
@@ -86,7 +87,9 @@ class Source:
         surveys = tables.collect(partial(_survey, parsed))
         sample = _count([counts for counts, _ in surveys], self.weights is not None, self.cluster)
         schema = schemas.merge([columns for counts, columns in surveys if counts[0]])
-        _check_columns(parsed, schema)
+        mistaken.check_bare_columns(parsed, schema)
+        if parsed.networks:
+            mistaken.check_dot_inputs(parsed, schema, tables.parts[0])
         tables = tables.transform(partial(schemas.conform, schema=schema))
         evaluator = Evaluator(parsed, {}, self.context)
         for expression in (*parsed.roles.values(), *parsed.linear, *parsed.inputs):
@@ -136,9 +139,3 @@ def _count(parts: list[tuple[int, int, int, dict[str, int]]], weighted: bool, cl
             )
         raise PyontramError("Every weight is zero." if weightless else "The data have no rows. Check any filter.")
     return Sample(used, incomplete, weightless, missing, weighted, cluster)
-
-
-def _check_columns(parsed: Parsed, schema: dict[str, schemas.Column]) -> None:
-    for expression in (*parsed.linear, *parsed.inputs):
-        if (name := parsed.column(expression)) is not None:
-            schemas.check_not_spoilt(name, schema[name])
