@@ -33,7 +33,8 @@ class Estimate:
 
     ``covariance`` is that of (β, γ), NaN where there is none; ``joint`` is that of (θ, β, γ), if known.
     A ``robust`` covariance comes from ``units`` independent units, if they were counted: the ``clusters`` or, under
-    ``sampling`` weights, the rows.
+    ``sampling`` weights, the rows. Where ``covariance`` has gaps, the rows of ``flat`` are the directions that the data
+    leave open, and ``finite`` is the covariance that holds for combinations orthogonal to them.
     """
 
     theta: np.ndarray
@@ -50,6 +51,8 @@ class Estimate:
     robust: bool = False
     clusters: int | None = None
     units: int | None = None
+    flat: np.ndarray | None = None
+    finite: np.ndarray | None = None
     sampling: bool = False
 
     @property

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pyontram import archive, prediction
-from pyontram.errors import PyontramError, check_choice, check_count
+from pyontram.errors import PyontramError, check_choice, check_count, warn
 from pyontram.fitted import Fitted
 from pyontram.formula.table import as_frame
 from pyontram.formula.training import Source
 from pyontram.inference import (
     assumptions,
+    calibration,
     concordance,
     crossvalidation,
     delta,
@@ -26,6 +27,7 @@ from pyontram.inference import (
     wald,
 )
 from pyontram.inference.bootstrap import Bootstrap, bootstrap
+from pyontram.inference.failure import failure, marked
 from pyontram.inference.refits import Refits
 from pyontram.partitions import is_dask
 from pyontram.prediction import NewRows
@@ -49,7 +51,8 @@ class Results:
         self.fitted, self._refits = fitted, refits
 
     def __repr__(self) -> str:
-        return f"<{self.fitted.family.name} fit of {self.fitted.encoder.parsed.text!r}; print its summary()>"
+        state = f" ({reason})" if (reason := failure(self.fitted)) else ""
+        return f"<{self.fitted.family.name} fit of {self.fitted.encoder.parsed.text!r}{state}; print its summary()>"
 
     @property
     def params(self) -> pd.Series:
@@ -118,23 +121,23 @@ class Results:
 
     def ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """The model's own ratio with its interval; NaN where a scale term makes it vary."""
-        return wald.ratios(self.fitted, self.conf_int(alpha, method))
+        return marked(wald.ratios(self.fitted, self.conf_int(alpha, method)), self.fitted)
 
     def odds_ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """exp(β) under the logit link. The column ``odds_of`` says which way it points."""
-        return wald.ratios(self.fitted, self.conf_int(alpha, method), "odds ratio")
+        return marked(wald.ratios(self.fitted, self.conf_int(alpha, method), "odds ratio"), self.fitted)
 
     def hazard_ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """Hazard ratios under the cloglog link; above 1 means earlier events."""
-        return wald.ratios(self.fitted, self.conf_int(alpha, method), "hazard ratio")
+        return marked(wald.ratios(self.fitted, self.conf_int(alpha, method), "hazard ratio"), self.fitted)
 
     def time_ratios(self, alpha: float = 0.05) -> pd.DataFrame:
         """exp(β·σ) of a log-linear ``Survreg``; above 1 means later events."""
-        return wald.time_ratios(self.fitted, alpha)
+        return marked(wald.time_ratios(self.fitted, alpha), self.fitted)
 
     def location_scale(self, alpha: float = 0.05) -> pd.DataFrame:
         """``Lm`` or ``Survreg`` on the scale of R's ``lm`` and ``survreg``: intercept, slopes and log σ."""
-        return wald.location_scale(self.fitted, alpha)
+        return marked(wald.location_scale(self.fitted, alpha), self.fitted)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The regression table with all that is needed to read it."""
@@ -142,7 +145,7 @@ class Results:
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """The regression table as a frame, with a row per coefficient."""
-        return tables.tidy(self.fitted, alpha)
+        return marked(tables.tidy(self.fitted, alpha), self.fitted)
 
     def save(self, path: str | os.PathLike) -> None:
         """Write one file that ``pt.load`` reads. It holds no code and no training rows."""
@@ -173,7 +176,7 @@ class Results:
         simultaneous: bool = False,
     ) -> pd.DataFrame:
         """Predictions with confidence limits; ``simultaneous`` limits hold for all of a row's values at once."""
-        return delta.predict_interval(self.new_rows(newdata), type, at, alpha, simultaneous)
+        return marked(delta.predict_interval(self.new_rows(newdata), type, at, alpha, simultaneous), self.fitted)
 
     def simulate(self, newdata: Any = None, draws: int = 1, seed: Any = None, inputs: Inputs = None) -> pd.DataFrame:
         """Outcomes drawn from each row's fitted distribution, without censoring; a column per draw."""
@@ -216,11 +219,13 @@ class Results:
         weights: Any = None,
     ) -> pd.DataFrame:
         """NLL and, if no row is censored, CRPS or RPS, Brier score, accuracy and QWK, with bootstrap intervals."""
-        return scores.Scored.of(self._observed(newdata, inputs, weights)).table(replicates, alpha, seed)
+        return scores.table(self._observed(newdata, inputs, weights), replicates, alpha, seed)
 
-    def calibration(self, newdata: Any, bins: int = 10, inputs: Inputs = None, weights: Any = None) -> pd.DataFrame:
-        """Predicted beside observed shares."""
-        return scores.calibration(self._observed(newdata, inputs, weights), bins)
+    def calibration(
+        self, newdata: Any, bins: int = 10, inputs: Inputs = None, weights: Any = None, at: float | None = None
+    ) -> pd.DataFrame:
+        """Predicted beside observed shares. Under censoring: of events by the time ``at``, in ``bins`` of risk."""
+        return calibration.table(self._observed(newdata, inputs, weights), bins, at)
 
     def cross_validate(
         self, folds: int = 5, replicates: int = 1000, alpha: float = 0.05, seed: int = 0
@@ -237,19 +242,19 @@ class Results:
 
     def wald_terms(self) -> pd.DataFrame:
         """A Wald test of each term's coefficients together."""
-        return wald.by_term(self.fitted)
+        return marked(wald.by_term(self.fitted), self.fitted)
 
     def contrast(self, weights: Mapping[str, Any], alpha: float = 0.05) -> pd.DataFrame:
         """A linear combination, as ``{"g[T.b]": 1, "g[T.c]": -1}``, or a dict of such by name."""
-        return wald.contrast(self.fitted, weights, alpha)
+        return marked(wald.contrast(self.fitted, weights, alpha), self.fitted)
 
     def drop1(self) -> pd.DataFrame:
         """A likelihood-ratio test of each term that no interaction contains."""
-        return likelihood_ratio.drop1(self.refits)
+        return marked(likelihood_ratio.drop1(self.refits), self.fitted)
 
     def score_test(self, alternative: str = "two-sided") -> pd.DataFrame:
         """A score test of each coefficient; ``alternative`` may be ``"less"`` or ``"greater"``."""
-        return profile.score_test(self.refits, alternative)
+        return marked(profile.score_test(self.refits, alternative), self.fitted)
 
     def robust(self) -> "Results":
         """The same fit with sandwich standard errors, in every table."""
@@ -265,8 +270,8 @@ class Results:
         return assumptions.brant(self.refits)
 
     def proportionality(self) -> pd.DataFrame:
-        """A likelihood-ratio test of proportional odds or hazards for each term, and the formula that relaxes it."""
-        return assumptions.proportionality(self.refits)
+        """A test of proportional odds or hazards for each term, with the formula that relaxes it, and ``overall``."""
+        return marked(assumptions.proportionality(self.refits), self.fitted)
 
     def compare_links(self) -> pd.DataFrame:
         """The same terms under each link, best AIC first."""
@@ -281,18 +286,23 @@ class Results:
         alpha: float = 0.05,
     ) -> pd.DataFrame:
         """The average change of a prediction per unit of each number, and between the levels of each factor."""
-        return marginal.effects(self.population(newdata), variables, type, at, alpha)
+        return marked(marginal.effects(self.population(newdata), variables, type, at, alpha), self.fitted)
 
     def marginal_means(
         self, by: str | Sequence[str], newdata: Any = None, type: str | None = None, at: Any = None, alpha: float = 0.05
     ) -> pd.DataFrame:
         """Predictions by factor, averaged equally over the other factors, with numbers at their mean."""
-        return marginal.means(self.population(newdata), by, type, at, alpha)
+        return marked(marginal.means(self.population(newdata), by, type, at, alpha), self.fitted)
 
-    def probabilistic_index(self, newdata: Any = None, reference: Any = None, alpha: float = 0.05) -> pd.DataFrame:
-        """P(Y of the reference < Y of a row); without ``newdata``, for one unit of each coefficient."""
-        shifts = concordance.shifts(self.fitted, newdata, reference, alpha)
-        return concordance.probabilistic_index(self.fitted.family.link_name, shifts)
+    def probabilistic_index(
+        self, newdata: Any = None, reference: Any = None, alpha: float = 0.05, latent: bool = False
+    ) -> pd.DataFrame:
+        """P(Y of the reference < Y of a row); without ``newdata``, for one unit of each coefficient.
+
+        Between given rows a tie counts as a half. With ``latent``, or without rows, the index is that of the latent
+        variable, which has no ties. A row may be a dict.
+        """
+        return marked(concordance.probabilistic_index(self.fitted, newdata, reference, alpha, latent), self.fitted)
 
     def overlap(self, newdata: Any = None, reference: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The area that a row's density shares with the reference's."""
@@ -341,7 +351,10 @@ class Results:
 
 def load(path: str | os.PathLike, nets: Mapping[str, Any] | None = None) -> Results:
     """Read a saved model, running no code from it. Pass a network of your own again in ``nets``."""
-    return Results(archive.load(path, nets))
+    fitted = archive.load(path, nets)
+    if not fitted.estimate.converged:
+        warn("The saved fit did not converge, so its numbers are not the maximum likelihood estimates.")
+    return Results(fitted)
 
 
 def anova(*fits: Results) -> pd.DataFrame:

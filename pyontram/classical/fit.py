@@ -46,6 +46,8 @@ def estimate(problem: Problem, found: Maximum, null_loglik: float) -> tuple[Esti
         covariance.robust,
         covariance.clusters,
         covariance.units,
+        covariance.flat,
+        covariance.finite,
     )
     return result, notes
 

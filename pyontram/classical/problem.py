@@ -13,6 +13,7 @@ from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.chunks import Chunk, Chunker
 from pyontram.classical.coordinates import Coordinates
 from pyontram.classical.information import Banded, invert
+from pyontram.classical.limiting import flat_directions, profiled
 from pyontram.classical.newton import Maximum, maximise
 from pyontram.classical.objective import Objective
 from pyontram.classical.rank import survey
@@ -33,7 +34,7 @@ JOINT_UP_TO = 300
 class Covariance:
     """The covariance of (β, γ) and, unless there are too many thresholds, the ``joint`` one with θ.
 
-    ``separated`` marks the coefficients that run off to infinity. The last three are as in ``Estimate``.
+    ``separated`` marks the coefficients that run off to infinity. The fields from ``robust`` on are as in ``Estimate``.
     """
 
     coefficients: np.ndarray
@@ -43,6 +44,8 @@ class Covariance:
     robust: bool = False
     clusters: int | None = None
     units: int | None = None
+    flat: np.ndarray | None = None
+    finite: np.ndarray | None = None
 
 
 class Problem:
@@ -241,11 +244,18 @@ class Problem:
         baseline = self.objective.sizes[0]
         if found.drift is None:
             return np.zeros(len(self.free) - baseline, bool)
+        moves = np.abs(self.natural_coefficients(found.drift[baseline:])) * self._column_spreads()
+        return (moves > 1e-5 * max(moves.max(initial=0), np.abs(found.drift[:baseline]).max())) | self.inverse(found)[1]
+
+    def _column_spreads(self) -> np.ndarray:
         shift = self.kept["shift"] + self.census.pilot.strata.width
         variances = [np.diag(self.location.covariance)[shift], np.ones(int(self.constant))]
-        variances.append(np.diag(self.spread.covariance)[self.kept["scale"]])
-        moves = np.abs(self.natural_coefficients(found.drift[baseline:])) * np.sqrt(np.concatenate(variances))
-        return (moves > 1e-5 * max(moves.max(initial=0), np.abs(found.drift[:baseline]).max())) | self.inverse(found)[1]
+        return np.sqrt(np.concatenate([*variances, np.diag(self.spread.covariance)[self.kept["scale"]]]))
+
+    def _flat(self, found: Maximum, unknown: np.ndarray) -> np.ndarray:
+        working = profiled(found.evaluation.information, self.free, self.objective.sizes[0]) / self.census.weight
+        back = np.linalg.inv(self.natural_coefficients(np.eye(len(working))))
+        return flat_directions(back.T @ working @ back, self._column_spreads(), unknown)
 
     def inverse(self, found: Maximum) -> tuple[np.ndarray, np.ndarray, bool]:
         """Return rows of the inverse information, which coefficients lack any, and whether ties were merged.
@@ -278,10 +288,15 @@ class Problem:
         matrix = (matrix + matrix.T) / 2
         coefficients = matrix if banded else matrix[baseline:, baseline:].copy()
         separated = self.drifting(found)
-        unknown = blind | separated | fragile
+        unknown, flat, finite = blind | separated | fragile, None, None
+        if unknown.any():
+            flat = np.vstack([self._flat(found, blind | separated), np.eye(len(unknown))[fragile]])
+            finite = coefficients.copy()
         coefficients[unknown] = coefficients[:, unknown] = np.nan
         clusters = units if clustered else None
-        return Covariance(coefficients, None if banded else matrix, separated, merged, robust, clusters, units)
+        return Covariance(
+            coefficients, None if banded else matrix, separated, merged, robust, clusters, units, flat, finite
+        )
 
 
 def _select(kept: dict[str, np.ndarray], constant: bool, rows: Rows) -> Rows:

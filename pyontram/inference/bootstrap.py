@@ -36,6 +36,8 @@ class Bootstrap:
 
 def percentile_limits(draws: pd.DataFrame, alpha: float, df: float) -> pd.DataFrame:
     """Return percentile limits. With G = df + 1 units, each lies further from the median by √(G/(G − 1))·t/z."""
+    if not df:
+        return pd.DataFrame(np.nan, draws.columns, ["lower", "upper"])
     widening = np.sqrt(1 + 1 / df) * critical_value(alpha, df) / critical_value(alpha, np.inf)
     ends = {"lower": (alpha / 2, "lower"), "upper": (1 - alpha / 2, "higher")}
     limits = pd.DataFrame({name: draws.quantile(p, interpolation=how) for name, (p, how) in ends.items()})

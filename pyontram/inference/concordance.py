@@ -1,18 +1,38 @@
 """The probabilistic index, overlap and ROC curve of a row against a reference row."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr
+from pandas.api.types import is_list_like
+from scipy.special import expit, logit, ndtr
 
-from pyontram.distribution import tensor
+from pyontram.distribution import Distribution, tensor
 from pyontram.errors import PyontramError
 from pyontram.fitted import Fitted
 from pyontram.formula.table import as_frame
-from pyontram.inference.wald import combine, normal_table
+from pyontram.inference.delta import spread
+from pyontram.inference.wald import combine, diverging, normal_table
 from pyontram.prediction import NewRows
+
+MOST_COUNTS = 100_000
+_COLUMNS = ["estimate", "lower", "upper"]
+
+
+def _rows(data: Any) -> pd.DataFrame:
+    """Accept a frame, one row as a dict or a Series, or a list of dicts."""
+    if isinstance(data, pd.Series) or (isinstance(data, Mapping) and not any(map(is_list_like, data.values()))):
+        return pd.DataFrame([data])
+    return pd.DataFrame(data) if isinstance(data, list) else as_frame(data)
+
+
+def _reference(fitted: Fitted, reference: Any) -> NewRows:
+    base = NewRows.of(fitted, _rows(reference))
+    if len(base.index) != 1 or len(base.table) != 1:
+        raise PyontramError("reference must be one complete row.")
+    return base
 
 
 def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFrame:
@@ -26,22 +46,59 @@ def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFr
         fitted.require_classical(
             "A comparison of whole rows", "Call it without data, for one unit of each linear term."
         )
-        rows = NewRows.of(fitted, data)
+        rows = NewRows.of(fitted, _rows(data))
         index, weights = rows.index, rows.expand(rows.shift.toarray()).to_numpy()
         known = known if rows.offset is None else rows.expand(rows.offset).to_numpy()
         if reference is not None:
-            base = NewRows.of(
-                fitted, as_frame(pd.DataFrame([reference]) if isinstance(reference, Mapping) else reference)
-            )
-            if len(base.table) != 1 or (rows.strata.toarray() != base.strata.toarray()).any():
-                raise PyontramError("reference must be one complete row, in the same stratum as the others.")
+            base = _reference(fitted, reference)
+            if (rows.strata.toarray() != base.strata.toarray()).any():
+                raise PyontramError("reference must be in the same stratum as the other rows.")
             weights, known = (weights - base.shift.toarray(), known - (0 if base.offset is None else base.offset))
     values, errors = combine(fitted, weights)
+    values[diverging(fitted, weights, errors)] = np.nan
     table = normal_table(-fitted.family.sign * (values + known), errors, index, alpha, fitted.estimate.error_df)
-    return table[["estimate", "lower", "upper"]]
+    return table[_COLUMNS]
 
 
-def probabilistic_index(link: str, delta: pd.DataFrame) -> pd.DataFrame:
+def probabilistic_index(fitted: Fitted, data: Any, reference: Any, alpha: float, latent: bool) -> pd.DataFrame:
+    """Return P(Y_ref < Y) + P(Y_ref = Y)/2 or, without rows or ties, the latent variable's P(Z_ref < Z)."""
+    if latent or data is None or not (fitted.ordinal is not None or fitted.encoder.parsed.form == "count"):
+        return _latent_index(fitted.family.link_name, shifts(fitted, data, reference, alpha))
+    fitted.require_classical("A comparison of whole rows", "Call it without data, for one unit of each linear term.")
+    rows, base = NewRows.of(fitted, _rows(data)), None if reference is None else _reference(fitted, reference)
+
+    def pair(move: np.ndarray | None) -> tuple[Distribution, Distribution]:
+        own = rows.distribution(move)
+        if base is None:
+            return own, replace(own, rate=own.rate**0, location=0 * own.location)
+        return own, base.distribution(move)
+
+    cuts = _cuts(*pair(None))
+
+    def logit_of_index(move: np.ndarray | None) -> np.ndarray:
+        # Σ_k P(Y = k)·(F_ref(k − 1) + F_ref(k))/2
+        own, other = (
+            np.pad(part.log_cdf(cuts).exp().numpy(), ((0, 0), (1, 1)), constant_values=(0, 1)) for part in pair(move)
+        )
+        return logit((np.diff(own) * (other[:, :-1] + other[:, 1:]) / 2).sum(axis=1))
+
+    known = not np.isnan(fitted.estimate.covariance).any()
+    errors = np.linalg.norm(spread(fitted, logit_of_index), axis=1) if known else np.full(len(rows.table), np.nan)
+    table = normal_table(logit_of_index(None), errors, None, alpha, fitted.estimate.error_df)[_COLUMNS]
+    return rows.expand(expit(table.to_numpy()), _COLUMNS)
+
+
+def _cuts(*distributions: Distribution) -> np.ndarray:
+    """Return the values of a discrete outcome up to where none of the distributions has probability left."""
+    if not distributions[0].counts:
+        return np.arange(distributions[0].basis.size)[None]
+    last = max(part.quantile(np.array([[1 - 1e-8]])).max(initial=0) for part in distributions)
+    if last > MOST_COUNTS:
+        raise PyontramError(f"These counts reach past {MOST_COUNTS:,}, where ties hardly matter. Pass latent=True.")
+    return np.arange(last + 1)[None]
+
+
+def _latent_index(link: str, delta: pd.DataFrame) -> pd.DataFrame:
     if link != "logit":
         return ndtr(delta / np.sqrt(2)) if link == "probit" else expit(delta)
     size = np.abs(delta.to_numpy())

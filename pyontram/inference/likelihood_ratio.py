@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from pyontram.bases.smooth import Smooth
 from pyontram.errors import PyontramError
 from pyontram.fitted import Fitted
+from pyontram.inference.failure import failure
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import term_columns
 from pyontram.rows import Rows
@@ -42,8 +43,11 @@ def anova(fits: Sequence[Refits]) -> pd.DataFrame:
     for row, (small, large) in zip(rows[1:], pairwise(ordered)):
         _check_nested(small, large)
         before, after = small.fitted.estimate, large.fitted.estimate
-        row |= ratio_test(after.loglik - before.loglik, after.df - before.df)
-    return pd.DataFrame(rows, [fit.fitted.encoder.parsed.text for fit in ordered])
+        gain = after.loglik - before.loglik if before.converged and after.converged else np.nan
+        row |= ratio_test(gain, after.df - before.df)
+    reasons = [failure(fit.fitted) or "" for fit in ordered]
+    table = pd.DataFrame(rows, [fit.fitted.encoder.parsed.text for fit in ordered])
+    return table.assign(warning=reasons) if any(reasons) else table
 
 
 def _check_nested(small: Refits, large: Refits) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from pyontram.errors import PyontramError, listing, nearest
 from pyontram.fitted import Fitted
@@ -15,9 +16,11 @@ from pyontram.formula import syntax
 from pyontram.formula.table import as_frame
 from pyontram.inference.delta import quantity, spread
 from pyontram.inference.wald import normal_table
-from pyontram.prediction import NewRows, chosen_type
+from pyontram.prediction import NewRows, chosen_type, level_values
 
 MAX_GRID = 100_000
+REFINEMENTS = 4
+"""How often the step of a numerical slope is cut to a 30th before the slope counts as infinite."""
 _SMOOTH = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow
 _STEPS = (
     "C",
@@ -92,13 +95,8 @@ def effects(
                 cases[name, f"{_label(level)} vs {_label(levels[0])}"] = pair
             continue
         _refuse_jumps(people.fitted, name)
-        # Steps are small beside each value and stay in the observed range, as a logarithm or a spline needs.
-        x, size = frame[name], frame[name].std() if frame[name].nunique() > 1 else 1.0
-        step = 1e-4 * (np.minimum(x, size) if (x > 0).all() else size)
-        above, below = np.minimum(x + step, x.max()), np.maximum(x - step, x.min())
-        if x.min() == x.max():
-            above, below = x + 1e-4, x - 1e-4
-        slope = share / (above - below).to_numpy()
+        above, below = _either_side(people, name)
+        slope = share / (above - below)
         cases[name, "per unit"] = [(frame.assign(**{name: above}), slope), (frame.assign(**{name: below}), -slope)]
     if not cases:
         raise PyontramError("The model has no predictors, so no marginal effects.")
@@ -106,7 +104,53 @@ def effects(
     index = pd.MultiIndex.from_tuples(
         [(*key, label) for key in cases for label in labels], names=["variable", "change", "at"]
     )
-    return normal_table(values, errors, index, alpha, people.fitted.estimate.error_df)
+    table = normal_table(values, errors, index, alpha, people.fitted.estimate.error_df)
+    if _is_probability(people.fitted, chosen_type(people.fitted, kind, at)):
+        differences = index.get_level_values("change") != "per unit"
+        table.loc[differences, ["lower", "upper"]] = table.loc[differences, ["lower", "upper"]].clip(-1, 1)
+    return table
+
+
+def _either_side(people: Population, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return values above and below each row's own, so near that every term is straight between them.
+
+    They stay in the observed range, as a logarithm or a spline needs.
+    """
+    x = people.frame[name].to_numpy(dtype=float)
+    if np.ptp(x) == 0:
+        least, most, size = (x[0] if x[0] == 0 else -np.inf), np.inf, 1.0
+    else:
+        least, most, size = x.min(), x.max(), x.std()
+
+    def ends(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.minimum(x + step, most), np.maximum(x - step, least)
+
+    def slopes(step: np.ndarray) -> np.ndarray:
+        above, below = ends(step)
+        return (_terms(people, name, above) - _terms(people, name, below)) / (above - below)[:, None]
+
+    step = 1e-4 * (np.minimum(x, size) if (x > 0).all() else np.full(len(x), size))
+    for _ in range(REFINEMENTS):
+        coarse, fine = slopes(step), slopes(step / 30)
+        bent = (np.abs(coarse - fine) > 1e-3 * (np.abs(fine) + np.abs(fine).mean(axis=0)) + 1e-7 / size).any(axis=1)
+        if not bent.any():
+            return ends(step)
+        step = np.where(bent, step / 30, step)
+    raise PyontramError(
+        f"A term in {name!r} has no finite slope at {name} = {x[bent][0]:g}, as sqrt(x) has none at 0, so there is no "
+        "average effect per unit. Compare predictions at two values, or pass newdata without such rows."
+    )
+
+
+def _terms(people: Population, name: str, values: np.ndarray) -> np.ndarray:
+    rows = NewRows.of(people.fitted, people.frame.assign(**{name: values}))
+    columns = rows.strata.beside(rows.shift).beside(rows.scale).dense.values()
+    return np.column_stack([*columns, np.zeros(len(values)) if rows.offset is None else rows.offset])
+
+
+def _is_probability(fitted: Fitted, kind: str) -> bool:
+    discrete = fitted.ordinal is not None or fitted.encoder.parsed.form == "count"
+    return kind in ("proba", "cdf", "survivor") or (discrete and kind in ("density", "hazard"))
 
 
 def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any, alpha: float) -> pd.DataFrame:
@@ -122,7 +166,31 @@ def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any
         [[(part, np.full(len(part), 1 / len(part)))] for part in groups.values()], kind, at
     )
     index = pd.MultiIndex.from_tuples([(*key, label) for key in groups for label in labels], names=[*names, "at"])
-    return normal_table(values, errors, index, alpha, people.fitted.estimate.error_df).drop(columns=["z", "p"])
+    table = normal_table(values, errors, index, alpha, people.fitted.estimate.error_df).drop(columns=["z", "p"])
+    return _within_bounds(table, people.fitted, chosen_type(people.fitted, kind, at))
+
+
+def _within_bounds(table: pd.DataFrame, fitted: Fitted, kind: str) -> pd.DataFrame:
+    """Form the limits of a bounded mean on the logit scale, and those of a positive one on the log scale."""
+    if _is_probability(fitted, kind):
+        least, most = 0.0, 1.0
+    elif kind == "mean" and (levels := level_values(fitted)) is not None:
+        least, most = levels.min(), levels.max()
+    elif kind in ("density", "hazard", "cumhazard", "odds"):
+        least, most = 0.0, np.inf
+    else:
+        return table
+    value, reach = table["estimate"].clip(least, most), table["upper"] - table["estimate"]
+    with np.errstate(all="ignore"):
+        if np.isinf(most):
+            ends = [value * np.exp(side * reach / value) for side in (-1, 1)]
+        else:
+            share, width = (value - least) / (most - least), most - least
+            ends = [
+                least + width * expit(logit(share) + side * reach / (width * share * (1 - share))) for side in (-1, 1)
+            ]
+    certain = value.isin([least, most])
+    return table.assign(lower=ends[0].mask(certain, value), upper=ends[1].mask(certain, value))
 
 
 def _names(variables: str | Sequence[str]) -> list[str]:

@@ -96,7 +96,11 @@ class Refits:
         problem, found = self.solve()
         covariance = problem.covariance(found, robust=True)
         estimate = replace(
-            self.fitted.estimate, robust=True, covariance=covariance.coefficients, joint=covariance.joint
+            self.fitted.estimate,
+            robust=True,
+            covariance=covariance.coefficients,
+            joint=covariance.joint,
+            finite=covariance.finite,
         )
         return replace(self.fitted, estimate=estimate)
 

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.errors import PyontramError, check_alpha, check_count
+from pyontram.errors import PyontramError, check_alpha, check_count, warn
 from pyontram.fitted import Fitted
-from pyontram.inference.bootstrap import independent_units, resample
+from pyontram.inference.bootstrap import independent_units, percentile_limits, resample
 from pyontram.moments import crps
 from pyontram.prediction import NewRows, in_blocks
+
+_RANGES = {"crps": (0, np.inf), "rps": (0, 1), "brier": (0, 2), "accuracy": (0, 1), "qwk": (-1, 1)}
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,25 @@ class Scored:
         check_count("replicates", replicates, 0, 1_000_000)
         table, generator = pd.DataFrame({"estimate": self.values(self.weights)}), np.random.default_rng(seed)
         if replicates:
-            draws = pd.DataFrame(
-                [self.values(resample(self.weights, self.units, generator)) for _ in range(replicates)]
-            )
-            table["lower"] = draws.quantile(alpha / 2, interpolation="lower")
-            table["upper"] = draws.quantile(1 - alpha / 2, interpolation="higher")
+            units = self.units
+            draws = pd.DataFrame([self.values(resample(self.weights, units, generator)) for _ in range(replicates)])
+            limits = percentile_limits(draws, alpha, np.inf if units is None else len(pd.unique(units)) - 1)
+            least, most = zip(*(_RANGES.get(name, (-np.inf, np.inf)) for name in limits.index))
+            table = table.join(limits.clip(list(least), list(most), axis=0))
         return table
+
+
+def table(rows: NewRows, replicates: int, alpha: float, seed: Any) -> pd.DataFrame:
+    """Return the scores of new rows; ``rows`` and ``dropped`` count those scored and those with gaps."""
+    found = Scored.of(rows).table(replicates, alpha, seed)
+    report_gaps(rows)
+    return found.assign(rows=len(rows.table), dropped=rows.table.incomplete)
+
+
+def report_gaps(rows: NewRows) -> None:
+    if dropped := rows.table.incomplete:
+        gaps = ", ".join(f"{name}: {count:,}" for name, count in rows.table.missing.items())
+        warn(f"{dropped:,} of {len(rows.index):,} rows are left out for missing values ({gaps}).")
 
 
 def is_sampled(fitted: Fitted, weights: np.ndarray) -> bool:
@@ -87,36 +102,3 @@ def _levels(rows: NewRows) -> tuple[np.ndarray, np.ndarray]:
     probability = np.zeros((len(found), len(ordinal.levels)))
     probability[:, ordinal.observed] = found
     return probability, np.max(ordinal.ends(encoder.evaluator, rows.table), axis=0)
-
-
-def calibration(rows: NewRows, bins: int) -> pd.DataFrame:
-    """Compare predicted with observed shares: of Y ≤ level in bins of rows, or of Y below its own quantiles."""
-    check_count("bins", bins, 2, 1_000)
-    fitted, distribution = rows.fitted, rows.latent()
-    response = fitted.encoder.outcome.read(fitted.encoder.evaluator, rows.table)
-    weights = np.ones(len(response)) if rows.table.weights is None else rows.table.weights
-    if not len(response):
-        raise PyontramError("No row has the outcome and all predictors, so there is nothing to compare.")
-    if fitted.ordinal is None:
-        return _quantile_calibration(distribution, response, weights, np.arange(1, bins) / bins)
-    parts = {}
-    for cut in range(fitted.basis.size):
-        if ((response.lower < cut) & (response.upper > cut)).any():
-            raise PyontramError("Calibration needs each row's own level, not a range. Use score() for the log score.")
-        predicted = distribution.log_cdf(np.array([[cut]])).exp().numpy()[:, 0]
-        edges = np.quantile(predicted, np.arange(1, bins) / bins, weights=weights, method="inverted_cdf")
-        sums = pd.DataFrame({"predicted": predicted, "observed": response.upper <= cut, "n": 1.0}).mul(weights, axis=0)
-        sums = sums.groupby(np.searchsorted(edges, predicted)).sum()
-        level = fitted.ordinal.levels[fitted.ordinal.observed[cut]]
-        parts[level] = sums.assign(predicted=sums["predicted"] / sums["n"], observed=sums["observed"] / sums["n"])
-    return pd.concat(parts, names=["at_most", "bin"])
-
-
-def _quantile_calibration(distribution: Any, response: Any, weights: np.ndarray, p: np.ndarray) -> pd.DataFrame:
-    lower, upper = (distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.lower, response.upper))
-    if response.entry is not None:
-        start, end = (distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.entry, response.exit))
-        lower, upper = (lower - start) / (end - start), (upper - start) / (end - start)
-    # A censored row or a count is spread evenly over the probabilities that it spans.
-    below = np.where(upper > lower, np.clip((p - lower) / np.where(upper > lower, upper - lower, 1), 0, 1), upper <= p)
-    return pd.DataFrame({"predicted": p, "observed": weights @ below / weights.sum(), "n": weights.sum()})

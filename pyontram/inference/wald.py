@@ -63,7 +63,12 @@ def baseline(fitted: Fitted) -> pd.DataFrame:
 
 
 def has_ratio(fitted: Fitted) -> np.ndarray:
-    """Return which coefficients are the logarithm of one ratio; a scale term makes others vary with y or z."""
+    """Return which coefficients are the logarithm of one finite ratio."""
+    return _unscaled(fitted) & ~fitted.estimate.separated
+
+
+def _unscaled(fitted: Fitted) -> np.ndarray:
+    """Return the coefficients whose ratio no scale term makes vary with y or z."""
     encoder, parsed = fitted.encoder, fitted.encoder.parsed
     scaled = set(parsed.columns(coding.expression for block in encoder.scale.owners for coding in block.codings))
     plain = [
@@ -73,7 +78,7 @@ def has_ratio(fitted: Fitted) -> np.ndarray:
         )
         for block in encoder.shift.owners
     ]
-    return np.array(plain + [False] * len(encoder.scale.kept), dtype=bool) & ~fitted.estimate.separated
+    return np.array(plain + [False] * len(encoder.scale.kept), dtype=bool)
 
 
 def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
@@ -181,11 +186,22 @@ def by_term(fitted: Fitted) -> pd.DataFrame:
 
 
 def combine(fitted: Fitted, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return linear combinations of the coefficients and their standard errors."""
-    covariance = fitted.estimate.covariance
-    errors = np.sqrt(np.abs(((weights @ np.nan_to_num(covariance)) * weights).sum(axis=1)))
-    unknown = (weights[:, np.isnan(np.diag(covariance))] != 0).any(axis=1)
-    return weights @ fitted.estimate.coefficients, np.where(unknown, np.nan, errors)
+    """Return linear combinations of the coefficients and their standard errors, NaN unless they are estimable."""
+    estimate = fitted.estimate
+    covariance, flat = estimate.finite, estimate.flat
+    if covariance is None or flat is None:
+        covariance, flat = (
+            np.nan_to_num(estimate.covariance),
+            np.eye(weights.shape[1])[np.isnan(np.diag(estimate.covariance))],
+        )
+    errors = np.sqrt(np.abs(((weights @ covariance) * weights).sum(axis=1)))
+    unknown = np.linalg.norm(weights @ flat.T, axis=1) > 1e-6 * np.linalg.norm(np.abs(weights) @ np.abs(flat).T, axis=1)
+    return weights @ estimate.coefficients, np.where(unknown, np.nan, errors)
+
+
+def diverging(fitted: Fitted, weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return which combinations have no finite estimate, so that their value says only where the climb stopped."""
+    return np.isnan(errors) & (weights[:, fitted.estimate.separated] != 0).any(axis=1)
 
 
 def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.DataFrame:
@@ -202,8 +218,10 @@ def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.Dat
     if not all(isinstance(weight, Real) for row in named.values() for weight in row.values()):
         raise PyontramError("Each weight of a contrast must be one number.")
     matrix = np.array([[row.get(name, 0) for name in names] for row in named.values()], dtype=float)
-    table, effect = normal_table(*combine(fitted, matrix), list(named), alpha, fitted.estimate.error_df), fitted.effect
-    if effect.name is None or matrix[:, ~has_ratio(fitted)].any():
+    values, errors = combine(fitted, matrix)
+    values[diverging(fitted, matrix, errors)] = np.nan
+    table, effect = normal_table(values, errors, list(named), alpha, fitted.estimate.error_df), fitted.effect
+    if effect.name is None or matrix[:, ~_unscaled(fitted)].any():
         return table
     with np.errstate(over="ignore"):
         ends = np.exp(effect.power * table[["lower", "upper"]].to_numpy()[:, :: effect.power])

@@ -1,12 +1,15 @@
 """``compare_with_r``: a classical fit's numbers beside R's own."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyontram.classical.problem import Problem
 from pyontram.errors import PyontramError, check_choice, listing
+from pyontram.partitions import Partitions
 from pyontram.r import bridge, translate
 from pyontram.results import Results
 
@@ -48,8 +51,11 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     )
     errors = fit.bse
     if fitted.estimate.robust:
-        problem, found = refits.solve()
-        errors = pd.Series(np.sqrt(np.diag(problem.covariance(found).coefficients)), errors.index)
+        # The weights as given, read as frequencies: that is what R's functions report.
+        plain = replace(refits.block, cluster=None)
+        problem = Problem(fitted.family, fitted.basis, Partitions([plain]), refits.corners)
+        covariance = problem.covariance(problem.solve()[0]).coefficients / refits.model.weighting.unit
+        errors = pd.Series(np.sqrt(np.diag(covariance)), errors.index)
     return differences(fit, errors, cdf, theirs).assign(peer=peer, version=bridge.version(peer))
 
 

@@ -38,7 +38,7 @@ def applicable(refits: Refits) -> list[str]:
     # lm and survreg put an offset on the scale of y, where ours is on the scale of h.
     linear = isinstance(basis, Smooth) and basis.linear and plain and rows.offset is None
     default_basis = isinstance(basis, Smooth) and basis.inner is not None
-    whole = bool((rows.frequencies % 1 == 0).all())
+    whole = not fitted.estimate.sampling and bool((rows.frequencies % 1 == 0).all())
     able = {
         # For left and interval censoring tram builds its default basis from another estimate than ours.
         "tram": not (default_basis and kind in ("interval", "count"))
@@ -67,7 +67,8 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the columns and the settings. Designs go as numbers, so R sees no name or level of the user's."""
     fitted, rows, kind = refits.fitted, refits.block, response_kind(refits)
     family, basis, response = fitted.family, fitted.basis, rows.response
-    columns: dict[str, Any] = {"lower": response.lower, "upper": response.upper, "w": rows.frequencies}
+    columns: dict[str, Any] = {"lower": response.lower, "upper": response.upper}
+    columns["w"] = rows.frequencies * refits.model.weighting.unit
     columns["o"] = np.zeros(len(rows)) if rows.offset is None else rows.offset
     if kind == "counting":
         columns["entry"] = response.entry

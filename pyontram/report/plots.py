@@ -11,16 +11,13 @@ from pyontram.distribution import tensor
 from pyontram.errors import PyontramError, check_choice, check_count, require
 from pyontram.formula.table import as_frame
 from pyontram.inference import assumptions, learnt, wald
+from pyontram.inference.failure import failure
 from pyontram.inputs.image import Images, read
 
 if TYPE_CHECKING:
     from pyontram.results import Results
 
 MOST_CURVES = 20
-
-
-def _axes(ax: Any, **size: Any) -> Any:
-    return ax if ax is not None else require("matplotlib.pyplot", "plot").subplots(layout="constrained", **size)[1]
 
 
 def _plain(text: Any) -> str:
@@ -39,19 +36,28 @@ class Plots:
     def __init__(self, results: "Results") -> None:
         self._fit, self._fitted = results, results.fitted
 
+    def _axes(self, ax: Any, **size: Any) -> Any:
+        """Return the axes to draw on, with the mark of a fit that failed."""
+        if ax is None:
+            ax = require("matplotlib.pyplot", "plot").subplots(layout="constrained", **size)[1]
+        if reason := failure(self._fitted):
+            ax.set_title(_plain(f"Warning: {reason}"), loc="right", color="C3", fontsize="medium")
+        return ax
+
     def forest(self, ax: Any = None, alpha: float = 0.05) -> Any:
         """Odds or hazard ratios with their intervals; coefficients, if the model has no ratio."""
         fitted, table = self._fitted, wald.coefficients(self._fitted, alpha)
         ratios = fitted.effect.name is not None and wald.has_ratio(fitted).any()
         table = self._fit.ratios(alpha).iloc[:, :3] if ratios else table[["estimate", "lower", "upper"]]
-        table = table[table.iloc[:, 0].notna() & ~fitted.estimate.separated]
-        if table.empty:
+        separated = pd.Series(fitted.estimate.separated, table.index)
+        table = table.mask(separated, axis=0)[table.iloc[:, 0].notna() | separated]
+        if table.iloc[:, 0].isna().all():
             raise PyontramError("The fit has no finite coefficient to plot.")
-        ax, places = _axes(ax, figsize=(6.4, 1.4 + 0.32 * len(table))), np.arange(len(table))
+        ax, places = self._axes(ax, figsize=(6.4, 1.4 + 0.32 * len(table))), np.arange(len(table))
         ax.axvline(int(ratios), color="0.6", linewidth=1)
         ax.hlines(places, table["lower"], table["upper"], color="C0")
         ax.plot(table.iloc[:, 0], places, "s", color="C0")
-        ax.set_yticks(places, [_plain(name) for name in table.index])
+        ax.set_yticks(places, [_plain(name) + " (separated)" * bool(separated[name]) for name in table.index])
         higher = (fitted.family.sign < 0) == (not ratios or fitted.effect.power > 0)
         side = f"right: {'higher' if higher else 'lower'} {_plain(fitted.outcome_name)}"
         name = fitted.effect.name if ratios else "coefficient"
@@ -73,7 +79,7 @@ class Plots:
                 f"This plot is for an ordinal outcome of up to {MOST_CURVES} levels. Use plot.curves()."
             )
         people = self._fit.population(data)
-        grid, ax = people.grid(variable), _axes(ax)
+        grid, ax = people.grid(variable), self._axes(ax)
         table, levels = self._banded(grid, "proba", None, alpha), self._fitted.ordinal.levels
         factor = people.levels(variable) is not None
         x = np.arange(len(grid)) if factor else grid[variable]
@@ -103,7 +109,7 @@ class Plots:
         fitted, rows = self._fitted, self._fit.new_rows(data, inputs)
         if fitted.ordinal is None or not len(rows.table):
             raise PyontramError("This plot needs an ordinal outcome and a complete row. Use plot.curves().")
-        distribution, link, ax = rows.distribution().take(slice(1)), fitted.family.link, _axes(ax)
+        distribution, link, ax = rows.distribution().take(slice(1)), fitted.family.link, self._axes(ax)
         centre = -float(distribution.location[0, 0])
         cuts = distribution.trafo(np.arange(fitted.basis.size)[None])[0].numpy() + centre
         reach = np.clip(link.quantile(tensor([0.002, 0.998])).numpy(), -10, 10) + centre
@@ -159,7 +165,7 @@ class Plots:
             )
             at = np.arange(np.ceil(upper) + 1) if discrete else np.linspace(lower, upper, 200)
         labels = fitted.ordinal.levels if at is None and fitted.ordinal else list(at)
-        table, ax = self._banded(data, type, at, alpha, inputs), _axes(ax)
+        table, ax = self._banded(data, type, at, alpha, inputs), self._axes(ax)
         x = np.arange(len(labels)) if fitted.ordinal else labels
         for row, name in enumerate(index):
             part = table.iloc[row * len(labels) : (row + 1) * len(labels)]
@@ -172,18 +178,19 @@ class Plots:
         ax.legend()
         return ax
 
-    def calibration(self, data: Any, bins: int = 10, ax: Any = None, inputs: Mapping[str, Any] | None = None) -> Any:
+    def calibration(
+        self, data: Any, bins: int = 10, ax: Any = None, inputs: Mapping[str, Any] | None = None, at: Any = None
+    ) -> Any:
         """Observed against predicted shares in ``data``, which should be new rows."""
-        table, ax = self._fit.calibration(data, bins, inputs=inputs), _axes(ax)
+        table, ax = self._fit.calibration(data, bins, inputs=inputs, at=at), self._axes(ax)
         ax.axline((0, 0), slope=1, color="0.6", linewidth=1)
-        if self._fitted.ordinal is None:
+        if table.index.nlevels == 1:
             ax.plot(table["predicted"], table["observed"], "o-")
         else:
             groups = table.groupby(level=0, sort=False)
             for (level, part), colour in zip(groups, _shades(len(groups))):
-                ax.plot(
-                    part["predicted"], part["observed"], "o-", color=colour, markersize=4, label=_plain(f"≤ {level}")
-                )
+                label = _plain(f"≤ {level:g}" if isinstance(level, float) else f"≤ {level}")
+                ax.plot(part["predicted"], part["observed"], "o-", color=colour, markersize=4, label=label)
             ax.legend(title=_plain(self._fitted.outcome_name))
         ax.set(xlabel="predicted probability", ylabel="observed share", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
         return ax
@@ -192,7 +199,7 @@ class Plots:
         """Each coefficient from a separate logistic regression at each threshold, beside the common one."""
         slopes, errors = assumptions.slopes_by_threshold(self._fit.refits)
         cuts, columns = slopes.shape
-        ax = _axes(ax, figsize=(6.4, 1.6 + 0.14 * columns * (cuts + 1)))
+        ax = self._axes(ax, figsize=(6.4, 1.6 + 0.14 * columns * (cuts + 1)))
         # In standard errors of the common estimate, so that columns in any unit share one axis.
         unit, common = self._fit.bse.to_numpy(), self._fit.params.to_numpy()
         for cut, (name, colour) in enumerate(zip(self._fit.baseline.index, _shades(cuts))):
@@ -220,8 +227,8 @@ class Plots:
         A linear term or spline gets a 95% band. A ``cs(x)`` gets each member's curve, whose spread is no such band.
         """
         if term in wald.term_columns(self._fitted):
-            return self._linear_term(learnt.linear_curve(self._fit.new_rows(data, inputs), str(term)), _axes(ax))
-        curves, ax = learnt.member_curves(self._fit.new_rows(data, inputs), term), _axes(ax)
+            return self._linear_term(learnt.linear_curve(self._fit.new_rows(data, inputs), str(term)), self._axes(ax))
+        curves, ax = learnt.member_curves(self._fit.new_rows(data, inputs), term), self._axes(ax)
         numeric = curves.index.dtype.kind == "f"
         x = curves.index if numeric else [_plain(level) for level in curves.index]
         ax.plot(x, curves.to_numpy(), "-" if numeric else ".", color="C0", alpha=0.3, linewidth=1)
@@ -241,7 +248,7 @@ class Plots:
 
     def learning(self, ax: Any = None) -> Any:
         """The members' loss on their training rows and on those held out, by epoch."""
-        history, ax = learnt.ensemble_of(self._fitted).history, _axes(ax)
+        history, ax = learnt.ensemble_of(self._fitted).history, self._axes(ax)
         for label, values, colour in (("training", history.training, "C0"), ("held out", history.held_out, "C1")):
             ax.plot(history.epochs, values, color=colour, alpha=0.6, linewidth=1)[0].set_label(label)
         kept = history.held_out[np.searchsorted(history.epochs, history.best), np.arange(len(history.best))]
@@ -267,7 +274,7 @@ class Plots:
         images = next((branch.source for branch in plan.branches if isinstance(branch.source, Images)), None)
         if images is None or rows.by_member is None:
             raise PyontramError(f"{plan.label} has no images to show. Use contributions().")
-        shifts, ax = rows.by_member[..., at].mean(axis=0), _axes(ax, figsize=(1.2 * count + 1, 3.2))
+        shifts, ax = rows.by_member[..., at].mean(axis=0), self._axes(ax, figsize=(1.2 * count + 1, 3.2))
         for line, picked in enumerate((shifts.argsort()[:count], shifts.argsort()[::-1][:count])):
             for place, row in enumerate(picked):
                 pixels = images.fit(read(rows.table.columns[images.name][row]))[..., :3]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pyontram.fitted import Fitted
 from pyontram.inference import wald
+from pyontram.inference.failure import NOT_CONVERGED
 from pyontram.report.grid import Grid, number
 from pyontram.report.summary import not_per_unit, ratio_digits
 
@@ -16,6 +17,8 @@ def tidy(fitted: Fitted, alpha: float) -> pd.DataFrame:
     if fitted.effect.name is not None and wald.has_ratio(fitted).any():
         ratios = wald.ratios(fitted, table[["lower", "upper"]])
         table = table.join(ratios.rename(columns={"lower": "ratio_lower", "upper": "ratio_upper"}))
+    if fitted.estimate.separated.any():
+        table["warning"] = np.where(fitted.estimate.separated, "separated", "")
     return table.rename_axis("term").reset_index()
 
 
@@ -30,6 +33,8 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
         note += "; sampling weights" * fitted.estimate.sampling + "; robust standard errors" * fitted.estimate.robust
         note += f" from {fitted.estimate.clusters:,} clusters" if fitted.estimate.clusters else ""
         note += "".join(f"; adjusted for {network.label}" for network in fitted.encoder.parsed.networks)
+        note += "; NOT CONVERGED, so these are not its estimates" * (not fitted.estimate.converged)
+        note += "; separation, so the maximum does not exist" * bool(fitted.estimate.separated.any())
         tangled = ", ".join(not_per_unit(fitted))
         notes.append(note + (f"; not per unit: {tangled}." if tangled else "."))
     terms = dict.fromkeys(term for column in columns for term in column)
@@ -39,7 +44,11 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
     rows.append(["Observations", *(f"{count:,.10g}" for count in counts)])
     rows.append(["Log-likelihood", *(f"{e.loglik:.2f}" if e else "" for e in estimates)])
     rows.append(["AIC", *(f"{2 * (e.df - e.loglik):.2f}" if e else "" for e in estimates)])
-    return Grid(["", *fits], rows, notes)
+    marks = [
+        f" ({NOT_CONVERGED})" if not e.converged else " (separation)" * bool(e.separated.any())
+        for e in (fitted.estimate for fitted in fits.values())
+    ]
+    return Grid(["", *(name + mark for name, mark in zip(fits, marks))], rows, notes)
 
 
 def _cells(fitted: Fitted, ratios: bool, alpha: float) -> dict[str, str]:
