@@ -62,14 +62,14 @@ class Model:
         self.family = replace(family, scale_shift=bool(options.get("scale_shift")))
         self.recipe, self.nets = recipe, dict(options.get("nets") or {})
         inputs, context = (dict(options.get(name) or {}) for name in ("inputs", "context"))
-        source = Source(formula, data, options.get("weights"), options.get("cluster"), inputs, context)
-        self._read(source, levels, options.get("weight_type"))
+        weights, cluster, weight_type = (options.get(name) for name in ("weights", "cluster", "weight_type"))
+        self._read(Source(formula, data, weights, cluster, inputs, context, weight_type), levels)
 
-    def _read(self, source: Source, levels: Any, weight_type: str | None) -> None:
+    def _read(self, source: Source, levels: Any) -> None:
         outcome = None if self.recipe is None else Continuous(bool(self.recipe.log_first))
         self.source = source = source.snapshot()
         self.encoder, self.tables, sample = source.read(outcome, levels, pooled=self.family.baseline)
-        self.weighting = Weighting.learn(self.tables, self.encoder.parsed, sample.weighted, weight_type)
+        self.weighting = Weighting.learn(self.tables, self.encoder.parsed, sample.weighted, source.weight_type)
         self.tables = self.tables.transform(self.weighting.rescale)
         if self.nets and not self.encoder.parsed.networks:
             raise PyontramError(f"nets names {listing(self.nets)}, but the formula has no cs() or ci() term.")
@@ -170,7 +170,8 @@ class Model:
         other = object.__new__(type(self))
         other.family, other.recipe, outcome = self.family, self.recipe, self.encoder.outcome
         other.nets = {}
-        other._read(source, outcome.levels if isinstance(outcome, Ordinal) else None, self.weighting.kind)
+        source = replace(source, weight_type=self.weighting.kind)
+        other._read(source, outcome.levels if isinstance(outcome, Ordinal) else None)
         old, new = self.encoder.parsed, other.encoder.parsed
         # A term's label changes when its '.' is written out, so terms are matched by their inputs.
         labels = {frozenset(new.columns([*n.inputs, *n.texts])): n.label for n in new.networks}

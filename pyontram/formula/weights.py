@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pyontram.errors import PyontramError, check_choice, listing
-from pyontram.formula import syntax
 from pyontram.formula.parse import Parsed
-from pyontram.formula.table import NUMERIC, Table
+from pyontram.formula.table import NUMERIC, Table, are_whole
 from pyontram.partitions import Partitions
 
 WEIGHT_TYPES = ("frequency", "sampling")
@@ -67,18 +66,15 @@ class _Weights(NamedTuple):
 def _describe(table: Table) -> _Weights:
     weights = table.weights
     assert weights is not None
-    # A count that was computed as a share times a total is whole only up to rounding.
-    whole = np.allclose(weights, weights.round(), rtol=1e-12, atol=0)
-    return _Weights(len(weights), float(weights.sum()), float(weights.min(initial=np.inf)), whole)
+    return _Weights(len(weights), float(weights.sum()), float(weights.min(initial=np.inf)), are_whole(weights))
 
 
 def _require_table_of_counts(tables: Partitions[Table], parsed: Parsed, mean: float, least: float) -> None:
-    factors = parsed.columns(filter(None, map(syntax.as_factor, parsed.linear)))
     parts = tables.collect(_first_values)
     numeric = [
         name
         for name in parsed.predictors
-        if name not in factors and len(set().union(*(part.get(name, ()) for part in parts))) > 2
+        if name not in parsed.factors and len(set().union(*(part.get(name, ()) for part in parts))) > 2
     ]
     if not numeric or (least < SMALL_COUNT and pd.Index(np.concatenate(tables.collect(_hashes))).is_unique):
         return

@@ -51,7 +51,7 @@ class Population:
             )
         if encoder.schema[name].levels:
             return encoder.schema[name].levels
-        if name in encoder.parsed.columns(filter(None, map(syntax.as_factor, encoder.parsed.linear))):
+        if name in encoder.parsed.factors:
             return np.unique(self.frame[name]).tolist()
         return [0.0, 1.0] if set(np.unique(self.frame[name])) == {0, 1} else None
 
