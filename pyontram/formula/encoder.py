@@ -14,6 +14,7 @@ from pyontram.errors import PyontramError, listing
 from pyontram.formula import syntax
 from pyontram.formula.design import Design
 from pyontram.formula.evaluate import Evaluator
+from pyontram.formula.groups import Groups
 from pyontram.formula.outcome import Continuous, Ordinal
 from pyontram.formula.parse import Parsed
 from pyontram.formula.schema import Column, conform
@@ -25,7 +26,10 @@ from pyontram.rows import Rows
 
 @dataclass(frozen=True)
 class Encoder:
-    """``schema`` covers the predictors; ``weights`` is the name of the weights' column, if they had one."""
+    """``schema`` covers the predictors; ``weights`` is the name of the weights' column, if they had one.
+
+    With ``groups`` each stratum has steps of its own, and the ``strata`` design is empty.
+    """
 
     evaluator: Evaluator
     schema: dict[str, Column]
@@ -34,6 +38,7 @@ class Encoder:
     shift: Design
     scale: Design
     weights: str | None = None
+    groups: Groups | None = None
 
     @property
     def parsed(self) -> Parsed:
@@ -61,11 +66,21 @@ class Encoder:
         offsets = [self.evaluator.numbers(expression, table) for expression in self.parsed.offsets]
         return np.sum(offsets, axis=0) if offsets else None
 
+    def stratum(self, table: Table) -> np.ndarray | None:
+        return None if self.groups is None else self.groups.numbers(self.evaluator, table)
+
     def rows(self, table: Table) -> Rows:
         strata, shift, scale = (design.build(self.evaluator, table) for design in (self.strata, self.shift, self.scale))
         response = self.outcome.read(self.evaluator, table)
         return Rows(
-            response, Matrix.of(strata.toarray()), shift, scale, self.offset(table), table.weights, table.cluster
+            response,
+            Matrix.of(strata.toarray()),
+            shift,
+            scale,
+            self.offset(table),
+            table.weights,
+            table.cluster,
+            stratum=self.stratum(table),
         )
 
     def corners(self, tables: Partitions[Table]) -> np.ndarray | None:
