@@ -8,6 +8,9 @@ from pyontram.errors import require
 Part = TypeVar("Part")
 Other = TypeVar("Other")
 
+HELD_CELLS = 25_000_000
+"""Up to this many values (200 MB), Dask's workers keep their parts instead of reading them on every pass."""
+
 
 class Partitions(Generic[Part]):
     """Parts held in memory."""
@@ -25,6 +28,10 @@ class Partitions(Generic[Part]):
         """Return the parts that the function makes of these."""
         return Partitions(self.collect(function))
 
+    def held_if_small(self, cells: int) -> "Partitions[Part]":
+        """Return the same parts, kept in memory if their ``cells`` are few enough."""
+        return self
+
 
 class DaskPartitions(Partitions[Part]):
     """Parts that workers rebuild from their source on every pass, so that none is held for long."""
@@ -37,6 +44,9 @@ class DaskPartitions(Partitions[Part]):
     def transform(self, function: Callable[[Part], Other]) -> "Partitions[Other]":
         delayed = require("dask", "dask").delayed(function)
         return DaskPartitions([delayed(part) for part in self.parts])
+
+    def held_if_small(self, cells: int) -> "Partitions[Part]":
+        return self if cells > HELD_CELLS else DaskPartitions(list(require("dask", "dask").persist(*self.parts)))
 
 
 def is_dask(data: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import BSpline
 
-from pyontram.formula.frequencies import State, Tally
+from pyontram.formula.frequencies import Counted, State
 
 CUBIC = 3
 SMALL_SAMPLE = 100
@@ -31,7 +31,7 @@ def ns(
     if intercept:
         raise ValueError("h holds the intercept, so leave out intercept=TRUE")
     if not _state:
-        _state["knots"] = _ns_knots(Tally.of(x, _frequencies), df, knots, Boundary_knots)
+        _state["knots"] = _ns_knots(Counted.of(x, _frequencies), df, knots, Boundary_knots)
     padded = np.pad(_state["knots"], CUBIC, mode="edge")
     splines = BSpline(padded, np.eye(len(padded) - CUBIC - 1)[:, 1:], CUBIC)
     rotation = np.linalg.qr(splines(padded[[0, -1]], 2).T, mode="complete").Q[:, 2:]
@@ -40,7 +40,7 @@ def ns(
     return dict(enumerate((natural(inside) + (x - inside)[:, None] * natural(inside, 1)).T, 1))
 
 
-def _ns_knots(tally: Tally, df: int | None, knots: Any, boundary: Any) -> list[float]:
+def _ns_knots(tally: Counted, df: int | None, knots: Any, boundary: Any) -> list[float]:
     """Return all knots. By default df − 1 inner ones lie at equally spaced quantiles."""
     ends = tally.values[[0, -1]] if boundary is None else np.sort(np.ravel(boundary).astype(float))
     if len(ends) != 2 or not ends[0] < ends[1]:
@@ -70,7 +70,7 @@ def rcs(
         (c(t[j]) − c(t[k−1]) (t[k] − t[j]) / d + c(t[k]) (t[k−1] − t[j]) / d) / (t[k] − t[1])²,  d = t[k] − t[k−1].
     """
     if not _state:
-        knots = np.unique(parms if np.size(parms) > 1 else _rcs_knots(Tally.of(x, _frequencies), np.ravel(parms)[0]))
+        knots = np.unique(parms if np.size(parms) > 1 else _rcs_knots(Counted.of(x, _frequencies), np.ravel(parms)[0]))
         if len(knots) < 3:
             raise ValueError("it needs 3 or more different knots. Give them as rcs(x, c(1, 2, 5)), or write factor(x)")
         _state["knots"] = knots.astype(float).tolist()
@@ -86,11 +86,11 @@ def rcs(
     return dict(enumerate([x, *(term / (last - others[0]) ** 2 for term in terms)], 1))
 
 
-def _rcs_knots(tally: Tally, count: int) -> np.ndarray:
+def _rcs_knots(tally: Counted, count: int) -> np.ndarray:
     """Return knots at equally spaced quantiles, with the exceptions for ties and small samples that rms makes."""
     if count < 3 or count % 1:
         raise ValueError("the number of knots must be a whole number from 3 up")
-    values, shares = tally.values, tally.counts / tally.total
+    values, shares = tally.values, tally.weights / tally.total
     if len(values) - 2 <= count:
         return values[1:-1]
     outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025

@@ -71,18 +71,22 @@ class Source:
         return replace(self, data=self.data.iloc[rows], weights=weights, inputs=inputs)
 
     def read(
-        self, outcome: Continuous | None, levels: Any = None, pooled: bool = False
+        self, outcome: Continuous | None, levels: Any = None, pooled: bool = False, strata: bool = True
     ) -> tuple[Encoder, Partitions[Table], Sample]:
-        """Learn the encoder; without a continuous ``outcome``, the response is ordinal."""
-        frames, columns = self._frames()
+        """Learn the encoder; without a continuous ``outcome``, the response is ordinal.
+
+        Without ``strata`` their design is left empty, for a caller that treats them as groups.
+        """
+        columns = [str(name) for name in self.data.columns]
         weights = self.weights if isinstance(self.weights, str) else None
         reserved = tuple(name for name in (weights, self.cluster) if name is not None)
         parsed = parse(
             self.formula, tuple(dict.fromkeys([*columns, *self.inputs])), reserved, tuple(self.context), pooled
         )
-        if frames.lazy and (parsed.networks or self.inputs or not (self.weights is None or weights)):
+        if is_dask(self.data) and (parsed.networks or self.inputs or not (self.weights is None or weights)):
             raise PyontramError("A Dask frame takes linear terms only, and weights by the name of a column.")
         names = list(dict.fromkeys([*parsed.outcomes, *parsed.predictors]))
+        frames = self._frames({*names, *reserved})
         tables = frames.transform(partial(_tidy, names, self.weights, self.cluster, self.inputs, open_ends(parsed)))
         surveys = tables.collect(partial(_survey, parsed))
         sample = _count([counts for counts, _ in surveys], self.weights is not None, self.cluster)
@@ -91,25 +95,28 @@ class Source:
         if parsed.networks:
             mistaken.check_dot_inputs(parsed, schema, tables.parts[0])
         tables = tables.transform(partial(schemas.conform, schema=schema))
+        tables = tables.held_if_small(cells=sample.used * (1 + len(names) + len(reserved)))
         evaluator = Evaluator(parsed, {}, self.context)
         for expression in (*parsed.roles.values(), *parsed.linear, *parsed.inputs):
             evaluator.learn(expression, tables, self.weight_type)
         largest = max(counts[0] for counts, _ in surveys)
-        strata, shift, scale = (
+        by_strata, shift, scale = (
             Design.learn(terms, evaluator, schema, tables, largest)
-            for terms in (parsed.strata, parsed.shift, parsed.scale)
+            for terms in (parsed.strata if strata else (), parsed.shift, parsed.scale)
         )
         encoder = Encoder(
-            evaluator, schema, outcome or Ordinal.learn(evaluator, tables, levels), strata, shift, scale, weights
+            evaluator, schema, outcome or Ordinal.learn(evaluator, tables, levels), by_strata, shift, scale, weights
         )
         if repeated := [name for name, count in Counter(encoder.names).items() if count > 1]:
             raise PyontramError(f"Two coefficients would be called {listing(repeated)}. Rename a column or level.")
         return encoder, tables, sample
 
-    def _frames(self) -> tuple[Partitions[Any], list[str]]:
-        if is_dask(self.data):
-            return DaskPartitions(list(self.data.to_delayed())), [str(name) for name in self.data.columns]
-        return Partitions([self.data]), self.data.columns.tolist()
+    def _frames(self, needed: set[str]) -> Partitions[Any]:
+        if not is_dask(self.data):
+            return Partitions([self.data])
+        present = [name for name in self.data.columns if str(name) in needed]
+        # Dask then reads only these from the files. If one is missing, its message will need the others' names.
+        return DaskPartitions(list((self.data[present] if len(present) == len(needed) else self.data).to_delayed()))
 
 
 def _take(values: Any, rows: Any) -> Any:

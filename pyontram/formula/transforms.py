@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyontram.formula import compat, splines
-from pyontram.formula.frequencies import RECOUNT, State, Tally
+from pyontram.formula.frequencies import RECOUNT, Counted, State
 
 STATEFUL: dict[str, Callable[..., Any]] = {**compat.STATEFUL, "ns": splines.ns, "rcs": splines.rcs}
 
@@ -24,5 +24,5 @@ def learn(
     if frequencies is not None:
         given = inspect.signature(STATEFUL[name]).bind(x, *arguments, **keywords)
         given.apply_defaults()
-        RECOUNT[name](state, given.arguments, Tally.of(x, frequencies))
+        RECOUNT[name](state, given.arguments, Counted.of(x, frequencies))
     return state
