@@ -1,0 +1,75 @@
+"""The sizes and intensities of the training images, and a warning for images far outside them."""
+
+from typing import TypedDict
+
+import numpy as np
+import pandas as pd
+
+from pyontram.errors import name_rows, warn
+
+FAR = 4
+"""The factor in size, shape or brightness from which an image is unlike the others."""
+
+
+class ImageRange(TypedDict):
+    """Each list is the least, the median and the most. A peak is an image's brightest pixel above ``darkest``."""
+
+    height: list[float]
+    width: list[float]
+    aspect: list[float]
+    darkest: float
+    peak: list[float]
+    types: list[str]
+
+
+def learn(name: str, facts: pd.DataFrame) -> ImageRange:
+    """Summarise the facts of ``Pixels``, and warn if the training images are on two scales themselves."""
+
+    def spread(values: pd.Series) -> list[float]:
+        return np.quantile(values, [0, 0.5, 1]).tolist()
+
+    darkest, usual = float(facts["darkest"].min()), facts["type"].mode()[0]
+    peaks = facts["brightest"] - darkest
+    by_type = peaks.groupby(facts["type"].to_numpy()).median()
+    odd = facts["type"].isin(by_type.index[_outside(by_type, by_type[usual], by_type[usual])])
+    if odd.any():
+        warn(
+            f"The images in {name!r} are on two scales: {name_rows(facts.index[odd])} ({facts['type'][odd].iloc[0]}) "
+            f"and the others ({usual}) differ {FAR} times or more in brightness. Convert all to one bit depth."
+        )
+    return ImageRange(
+        height=spread(facts["height"]),
+        width=spread(facts["width"]),
+        aspect=spread(facts["width"] / facts["height"]),
+        darkest=darkest,
+        peak=spread(peaks),
+        types=sorted(set(facts["type"])),
+    )
+
+
+def check(name: str, facts: pd.DataFrame, known: ImageRange) -> None:
+    """Warn of the rows whose image is far outside the training range."""
+    peaks, (dimmest, usual, brightest) = facts["brightest"] - known["darkest"], known["peak"]
+    beyond = (facts["darkest"] < known["darkest"] - brightest) | (peaks > 2 * brightest) | (FAR * peaks < dimmest)
+    # One black training image must not excuse 12 bits in place of 8, so another number type is held to the median.
+    beyond |= ~facts["type"].isin(known["types"]) & _outside(peaks, usual, usual)
+    if beyond.any():
+        warn(
+            f"The image in {name!r} is far outside the training range of intensity in "
+            f"{name_rows(facts.index[beyond])}, so the prediction is not to be trusted. The first is "
+            f"{facts['type'][beyond].iloc[0]}, and the training images were {' and '.join(known['types'])}. "
+            "Convert it to their bit depth and scale."
+        )
+    height, width = facts["height"], facts["width"]
+    sized = _outside(height, *known["height"][::2]) | _outside(width, *known["width"][::2])
+    sized |= _outside(width / height, *known["aspect"][::2])
+    if sized.any():
+        warn(
+            f"The image in {name!r} is far outside the training range of size in {name_rows(facts.index[sized])}. "
+            f"The first is {height[sized].iloc[0]:,} x {width[sized].iloc[0]:,}, and the training images were about "
+            f"{known['height'][1]:,.0f} x {known['width'][1]:,.0f}. If it shows the same view, resize it to that."
+        )
+
+
+def _outside(values: pd.Series, least: float, most: float) -> pd.Series:
+    return ((FAR * values <= least) & (values < least)) | ((values >= FAR * most) & (values > most))
