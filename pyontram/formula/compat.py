@@ -64,7 +64,7 @@ def unwrap(value: Any) -> tuple[Any, bool]:
 
 
 def hash_levels(values: np.ndarray, levels: int) -> np.ndarray:
-    return TRANSFORMS["hashed"](values, levels).__wrapped__
+    return TRANSFORMS["hashed"](values, levels).__wrapped__ if len(values) else np.zeros(0, dtype=int)
 
 
 def contrast_coding(contrasts: Any, levels: list[Any], reduced: bool) -> tuple[list[str], np.ndarray]:

@@ -169,8 +169,3 @@ def factor_names(expression: str) -> list[str]:
     for argument in node.args if called(node) == "strata" else node.args[:1]:
         found += [argument.id] if isinstance(argument, ast.Name) else factor_names(ast.unparse(argument))
     return found
-
-
-def as_factor(expression: str) -> str | None:
-    """Return the names that an expression makes a factor of, as one expression that reads them all."""
-    return ", ".join(factor_names(expression)) or None

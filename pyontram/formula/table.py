@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pyontram.errors import PyontramError, listing, name_rows, nearest
+from pyontram.errors import PyontramError, listing, name_rows, nearest, require
 from pyontram.partitions import is_dask
 
 NUMERIC = ("float", "integer", "boolean")
@@ -63,7 +63,7 @@ def as_frame(data: Any) -> pd.DataFrame:
         if is_dask(data):
             raise PyontramError("Only fit() and predict() take a Dask frame. Pass a pandas sample of it.")
         if hasattr(data, "to_pandas"):
-            data = data.to_pandas()
+            data = _to_pandas(data)
         elif isinstance(data, Mapping):
             try:
                 data = pd.DataFrame(data)
@@ -72,6 +72,16 @@ def as_frame(data: Any) -> pd.DataFrame:
         else:
             raise PyontramError(f"The data must be a pandas, polars or Arrow frame, not {type(data).__name__}.")
     return data if types.is_string_dtype(data.columns) else data.rename(columns=str)
+
+
+def _to_pandas(data: Any) -> pd.DataFrame:
+    frame = data.to_pandas()
+    if type(data).__module__.startswith("polars") and frame.ndim == 2:
+        # The conversion lists a Categorical's levels as they appear in the rows, whereas polars sorts them.
+        for name, dtype in data.schema.items():
+            if type(dtype).__name__ == "Categorical":
+                frame[name] = frame[name].cat.set_categories(data[name].drop_nulls().unique().sort().to_list())
+    return frame
 
 
 def tidy(
@@ -139,6 +149,8 @@ def _series(frame: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _convert(name: str, series: pd.Series) -> tuple[Any, str]:
+    if isinstance(series.dtype, pd.ArrowDtype) and hasattr(series.dtype.pyarrow_dtype, "index_type"):
+        series = require("pyarrow", "files").array(series).to_pandas()  # a dictionary becomes a categorical
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         values = series.array

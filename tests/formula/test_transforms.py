@@ -86,7 +86,7 @@ def test_millions_of_subjects_are_not_copied():
     assert state["knots"] == [0, 3, 4]
 
 
-@pytest.mark.parametrize(("factor", "options"), [(0.37, {})])
+@pytest.mark.parametrize(("factor", "options"), [(0.37, {}), (1, {"weight_type": "sampling"})])
 def test_sampling_weights_leave_transforms_alone(factor, options, data):
     data = data.assign(w=factor * data["w"], unit=(data["x"] - data["x"].mean()) / data["x"].std())
     fit, expected = (pt.Polr(f"y ~ {term}", data, weights="w", **options).fit() for term in ("scale(x)", "unit"))
