@@ -40,7 +40,7 @@ def ours(survey: pd.DataFrame, heart: pd.DataFrame, band_at: np.ndarray) -> dict
         "anova": pt.anova(pt.Polr("y ~ age", survey).fit(), fit)["chi2"].iloc[1:],
         "drop1": fit.drop1()["chi2"],
         "Wald tests by term": fit.wald_terms()["chi2"],
-        "proportionality": fit.proportionality()["chi2"],
+        "proportionality": fit.proportionality()["chi2"].drop("overall"),
         "links": fit.compare_links()["aic"][["logit", "probit", "cloglog", "loglog"]],
         "profile interval, spline": profile.to_numpy().ravel(),
         "profile interval, solved": profile.loc["age"],

@@ -1,4 +1,4 @@
-"""Checks of a fit's assumptions: proportionality, the link, and residuals."""
+"""Checks of a fit's assumptions: Brant's test, the link, and residuals."""
 
 from dataclasses import replace
 from typing import Any
@@ -13,23 +13,16 @@ from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.problem import Problem
 from pyontram.distribution import tensor
 from pyontram.errors import PyontramError, check_choice
-from pyontram.inference.likelihood_ratio import ratio_test, require_counts
+from pyontram.inference.likelihood_ratio import require_counts
+from pyontram.inference.proportionality import proportionality, relaxing  # noqa: F401
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, standard_errors, term_columns
 from pyontram.links import LINKS
-from pyontram.matrix import Matrix
 from pyontram.partitions import Partitions
 from pyontram.prediction import NewRows
 from pyontram.response import Response
 
 _LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
-
-
-def _relaxing(refits: Refits, label: str) -> str:
-    """Return the formula in which a shift term has its own effect at every threshold."""
-    parsed = refits.fitted.encoder.parsed
-    term = next(term for term in parsed.shift if parsed.term_label(term) == label)
-    return replace(parsed, strata=(*parsed.strata, term)).without(label)
 
 
 def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
@@ -85,40 +78,8 @@ def brant(refits: Refits) -> pd.DataFrame:
     for label, positions in [(None, list(range(columns))), *terms.items()]:
         contrast = np.kron(differences, np.eye(columns)[positions])
         test = chi_square(contrast @ slopes.ravel(), contrast @ covariance @ contrast.T)
-        rows.append([*test, "" if label is None else _relaxing(refits, label)])
+        rows.append([*test, "" if label is None else relaxing(refits, label)])
     return pd.DataFrame(rows, ["(all)", *terms], ["chi2", "df", "p", "relaxed by"])
-
-
-def proportionality(refits: Refits) -> pd.DataFrame:
-    """Test each shift term against the model in which it is a stratum."""
-    refits.require_likelihood("A test of proportionality")
-    fitted, rows, results = refits.fitted, refits.block, {}
-    if fitted.basis.size - fitted.basis.fixed.sum() < 2:
-        raise PyontramError("h has a single free parameter, so there is no proportionality to test.")
-    if rows.scale.width and not fitted.family.scale_shift:
-        raise PyontramError(
-            "A scale term multiplies strata but not shifts, so the two models are not nested. Test the model without "
-            "it, or with scale_shift=True."
-        )
-    for label, positions in term_columns(fitted).items():
-        if positions[0] >= rows.shift.width:
-            continue
-        columns = rows.shift.select(positions).toarray()
-        ends = np.unique(columns, axis=0)
-        # Monotone at a column's extremes is monotone between them; several columns are checked on a grid.
-        ends = ends[
-            np.linspace(0, len(ends) - 1, min(len(ends), 2 if len(positions) == 1 else 100)).round().astype(int)
-        ]
-        old = np.zeros((1, 0)) if refits.corners is None else refits.corners
-        corners = np.hstack([old.repeat(len(ends), axis=0), np.tile(ends, (len(old), 1))])
-        moved = replace(
-            rows.select(shift=np.setdiff1d(np.arange(rows.shift.width), positions)),
-            strata=rows.strata.beside(Matrix.of(columns)),
-        )
-        problem, found = refits.solve(Partitions([moved]), corners=corners)
-        test = ratio_test(attained(found) - fitted.estimate.loglik, int(problem.free.sum()) - fitted.estimate.df)
-        results[label] = {"loglik": attained(found), **test, "relaxed by": _relaxing(refits, label)}
-    return pd.DataFrame(list(results.values()), list(results), ["loglik", "chi2", "df", "p", "relaxed by"])
 
 
 def compare_links(refits: Refits) -> pd.DataFrame:

@@ -19,22 +19,24 @@ def share_up_to(response: Response, weights: np.ndarray, y: float) -> float:
     if y > np.where(censored, lower, upper).max() and censored[lower == lower.max()].any():
         return np.nan
     if (censored | (lower == upper)).all():
-        return _kaplan_meier(lower, ~censored, entry, weights, y)
+        times, survival = kaplan_meier(lower, ~censored, entry, weights)
+        return float(1 - survival[times <= y].min(initial=1))
     if entry is not None:
         raise PyontramError("Calibration takes late entry beside right censoring only. Use score().")
     return _turnbull(lower.astype(float), upper.astype(float), weights, y)
 
 
-def _kaplan_meier(
-    time: np.ndarray, event: np.ndarray, entry: np.ndarray | None, weights: np.ndarray, y: float
-) -> float:
+def kaplan_meier(
+    time: np.ndarray, event: np.ndarray, entry: np.ndarray | None, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct times, and the estimate of P(Y > time) at each."""
     times, place = np.unique(time, return_inverse=True)
     at_risk = np.bincount(place, weights)[::-1].cumsum()[::-1]
     if entry is not None:
         first = np.searchsorted(times, entry, side="right")
         at_risk -= np.bincount(first, weights, len(times) + 1)[::-1].cumsum()[::-1][1:]
     hazard = np.bincount(place, weights * event) / at_risk
-    return float(1 - np.prod(np.maximum(1 - hazard[times <= y], 0)))
+    return times, np.cumprod(np.maximum(1 - hazard, 0))
 
 
 def _turnbull(lower: np.ndarray, upper: np.ndarray, weights: np.ndarray, y: float) -> float:

@@ -14,7 +14,7 @@ from pyontram.errors import PyontramError, listing, nearest
 from pyontram.fitted import Fitted
 from pyontram.formula import syntax
 from pyontram.formula.table import as_frame
-from pyontram.inference.delta import quantity, spread
+from pyontram.inference.delta import summed
 from pyontram.inference.wald import normal_table
 from pyontram.prediction import NewRows, chosen_type, level_values
 
@@ -71,16 +71,13 @@ class Population:
 
     def averaged(self, cases: list[list[tuple[pd.DataFrame, np.ndarray]]], kind: str | None, at: Any) -> tuple:
         """Return, for each case, the weighted sum of the predictions for its frames, with its standard error."""
-        function, labels = quantity(self.fitted, chosen_type(self.fitted, kind, at), at)
-        values, errors = [], []
+        kind, values, errors = chosen_type(self.fitted, kind, at), [], []
         for case in cases:
-            parts = [(NewRows.of(self.fitted, frame), weights) for frame, weights in case]
-
-            def total(move: np.ndarray | None, parts: list = parts) -> np.ndarray:
-                return np.sum([weights @ function(rows.distribution(move)) for rows, weights in parts], axis=0)
-
-            values.append(total(None))
-            errors.append(np.linalg.norm(spread(self.fitted, total), axis=1))
+            total, changes, labels = summed(
+                [(NewRows.of(self.fitted, frame), weights) for frame, weights in case], kind, at
+            )
+            values.append(total)
+            errors.append(np.linalg.norm(changes, axis=1))
         return np.concatenate(values), np.concatenate(errors), labels
 
 

@@ -103,7 +103,7 @@ def test_checks_of_proportional_odds_find_the_term_and_give_its_formula():
     assert brant.loc["s", "p"] < 1e-4 and brant.loc["x", "p"] > 1e-3
     assert_allclose(brant["chi2"]["s"], ratio["chi2"]["s"], rtol=0.15)
     assert ratio.loc["s", "relaxed by"] == "y | s ~ x + I(w > 2)"
-    for _, row in ratio.iterrows():
+    for _, row in ratio.drop("overall").iterrows():
         assert pt.anova(fit, pt.Polr(row["relaxed by"], data).fit())["chi2"].iloc[1] == pytest.approx(
             row["chi2"], abs=1e-6
         )

@@ -1,0 +1,203 @@
+"""Tests that each term has one effect at every value of the outcome.
+
+The score tests ask whether the coefficient β + δ·g(y) fits better than β, at δ = 0. For proportional hazards that is
+the test of Grambsch and Therneau (1994), with g the Kaplan–Meier estimate of P(Y < y), as in R's ``cox.zph``.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import eigh
+
+from pyontram.bases.thresholds import Thresholds
+from pyontram.classical.information import invert
+from pyontram.classical.newton import maximise
+from pyontram.classical.objective import Evaluation
+from pyontram.classical.problem import Problem
+from pyontram.distribution import Basis, tensor
+from pyontram.errors import PyontramError
+from pyontram.inference.empirical import kaplan_meier
+from pyontram.inference.likelihood_ratio import ratio_test
+from pyontram.inference.refits import Refits, attained
+from pyontram.inference.wald import chi_square, term_columns
+from pyontram.matrix import Matrix
+from pyontram.partial.likelihood import PartialLikelihood
+from pyontram.partitions import Partitions
+from pyontram.rows import Rows
+
+OVERALL = "overall"
+FREE_THRESHOLDS = 6
+"""Up to this many, a score test frees the effect at each threshold. Past it, as for a smooth h, it tests a trend."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The ``information`` and each row's unweighted scores: on the model's parameters, then on the δ.
+
+    ``columns`` gives the shift column of each δ.
+    """
+
+    information: np.ndarray
+    by_row: np.ndarray
+    columns: np.ndarray
+    partial: bool = False
+
+
+def proportionality(refits: Refits) -> pd.DataFrame:
+    """Return a test for each shift term, and ``overall``."""
+    fitted = refits.fitted
+    fitted.require_classical("A test of proportionality", "Test the model without its networks, or try ci().")
+    rows = refits.block
+    if rows.scale.width and not fitted.family.scale_shift:
+        raise PyontramError(
+            "A scale term multiplies strata but not shifts, so the two models are not nested. Test the model without "
+            "it, or with scale_shift=True."
+        )
+    terms = {label: at for label, at in term_columns(fitted).items() if at[0] < rows.shift.width}
+    if not terms:
+        raise PyontramError("The model has no shift terms, so there is no proportionality to test.")
+    cox = fitted.family.name == "Coxph"
+    if not (by_risk_sets := cox and _has_risk_sets(rows)) and fitted.basis.size - fitted.basis.fixed.sum() < 2:
+        raise PyontramError("h has a single free parameter, so there is no proportionality to test.")
+    scores = _partial_scores(refits) if by_risk_sets else _full_scores(refits)
+    by_ratio = not (cox or fitted.estimate.robust)
+    tests = {
+        label: (_ratio_test(refits, at) if by_ratio else _score_test(refits, scores, at))
+        | {"relaxed by": relaxing(refits, label)}
+        for label, at in terms.items()
+    }
+    overall = _score_test(refits, scores, list(range(rows.shift.width))) | {"relaxed by": ""}
+    columns = [*["loglik"] * by_ratio, "chi2", "df", "p", "test", "relaxed by"]
+    return pd.DataFrame([*tests.values(), overall], [*tests, OVERALL], columns)
+
+
+def relaxing(refits: Refits, label: str) -> str:
+    """Return the formula in which a shift term has its own effect at every threshold."""
+    parsed = refits.fitted.encoder.parsed
+    term = next(term for term in parsed.shift if parsed.term_label(term) == label)
+    return replace(parsed, strata=(*parsed.strata, term)).without(label)
+
+
+def _ratio_test(refits: Refits, positions: list[int]) -> dict:
+    """Test a term against the model in which it is a stratum."""
+    rows, estimate = refits.block, refits.fitted.estimate
+    columns = rows.shift.select(positions).toarray()
+    ends = np.unique(columns, axis=0)
+    # Monotone at a column's extremes is monotone between them; several columns are checked on a grid.
+    ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), 2 if len(positions) == 1 else 100)).round().astype(int)]
+    old = np.zeros((1, 0)) if refits.corners is None else refits.corners
+    corners = np.hstack([old.repeat(len(ends), axis=0), np.tile(ends, (len(old), 1))])
+    moved = replace(
+        rows.select(shift=np.setdiff1d(np.arange(rows.shift.width), positions)),
+        strata=rows.strata.beside(Matrix.of(columns)),
+    )
+    problem, found = refits.solve(Partitions([moved]), corners=corners)
+    test = ratio_test(attained(found) - estimate.loglik, int(problem.free.sum()) - estimate.df)
+    return {"loglik": attained(found), **test, "test": "likelihood ratio"}
+
+
+def _score_test(refits: Refits, scores: Scores, positions: list[int]) -> dict:
+    """Test the δ of these columns by the efficient score U = U_δ − I_δθ I_θθ⁻¹ U_θ, θ being the model's parameters.
+
+    Its variance is I_δδ − I_δθ I_θθ⁻¹ I_θδ or, in a robust fit, that between the independent units (Boos 1992).
+    """
+    estimate, rows, information = refits.fitted.estimate, refits.block, scores.information
+    own = len(information) - len(scores.columns)
+    # An infinite coefficient leaves no information on how it changes.
+    tested = own + np.flatnonzero(np.isin(scores.columns, positions) & ~estimate.separated[scores.columns])
+    if not len(tested):
+        return {"chi2": np.nan, "df": 0, "p": np.nan, "test": "score"}
+    slopes = invert(information[:own, :own], np.zeros((0, own)))[0] @ information[:own, tested]
+    efficient, weights = scores.by_row[:, tested] - scores.by_row[:, :own] @ slopes, rows.frequencies
+    variance = information[np.ix_(tested, tested)] - information[tested, :own] @ slopes
+    if estimate.robust:
+        by_rows = np.atleast_2d(weights.sum() * np.cov(efficient.T, aweights=weights, ddof=0))
+        between = by_rows if estimate.units is None else _between_units(efficient * weights[:, None], rows.cluster)
+        variance = _with_design_effect(variance, by_rows, between) if scores.partial else between
+    test = chi_square(weights @ efficient, variance, estimate.error_df)
+    return dict(zip(("chi2", "df", "p"), test)) | {"test": "robust score" if estimate.robust else "score"}
+
+
+def _between_units(scores: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
+    sums = scores if cluster is None else pd.DataFrame(scores).groupby(cluster, sort=False).sum().to_numpy()
+    return np.atleast_2d(len(sums) * np.cov(sums.T))
+
+
+def _with_design_effect(model: np.ndarray, by_rows: np.ndarray, between: np.ndarray) -> np.ndarray:
+    """Return the model's variance times the design effect ``between``/``by_rows``, as matrices.
+
+    Cox's score residuals are so skewed that their variance alone makes a 5% test reject 10% of true models on 200
+    rows. That error cancels in the ratio. With A·by_rows·Aᵀ = model, the product is A·between·Aᵀ.
+    """
+    try:
+        ratios, axes = eigh(model, by_rows)
+    except np.linalg.LinAlgError:
+        return between
+    stretch = by_rows @ (axes * np.sqrt(np.abs(ratios))) @ axes.T
+    return stretch @ between @ stretch.T
+
+
+def _has_risk_sets(rows: Rows) -> bool:
+    """Whether the partial likelihood applies: exact or right-censored times, and strata that are groups."""
+    response = rows.response
+    times = (response.known | (response.upper == np.inf)).all() and (
+        response.exit is None or np.isinf(response.exit).all()
+    )
+    return bool(times and not rows.scale.width and np.isin(rows.strata.toarray(), (0, 1)).all())
+
+
+def _partial_scores(refits: Refits) -> Scores:
+    """Return the scores at the maximum of the partial likelihood, which is near the estimate under a smooth h too."""
+    fitted, rows = refits.fitted, refits.block
+    if rows.strata.width:
+        rows = replace(rows, stratum=np.unique(rows.strata.toarray(), axis=0, return_inverse=True)[1].ravel())
+    likelihood, size = PartialLikelihood.of(rows, "efron", copies=not fitted.estimate.sampling), rows.shift.width
+
+    def evaluate(beta: np.ndarray) -> Evaluation:
+        sums = likelihood.at(beta)
+        return Evaluation(sums.value, sums.score(), sums.information())
+
+    unit = rows.frequencies.mean()
+    found = maximise(
+        evaluate, fitted.estimate.beta, np.ones(size, bool), np.zeros((0, size)), 1e-12 * unit, 1e-9 * unit
+    )
+    response, sums = rows.response, likelihood.at(found.point)
+    times, survival = kaplan_meier(response.lower, response.known, response.entry, rows.frequencies)
+    g = 1 - np.append(1, survival)[np.searchsorted(times, likelihood.sets.times)]
+    g -= g.mean()
+    information = np.block([[sums.information(g ** (row + column)) for column in (0, 1)] for row in (0, 1)])
+    return Scores(information, np.hstack([sums.row_scores(), sums.row_scores(g)]), np.arange(size), True)
+
+
+def _full_scores(refits: Refits) -> Scores:
+    """Return the scores of the likelihood in which every shift column is a stratum, at the fit's own estimate."""
+    fitted, rows = refits.fitted, refits.block
+    basis, estimate, x = fitted.basis, fitted.estimate, rows.shift.toarray()
+    centre, count = x.mean(axis=0), rows.shift.width
+    moved = replace(rows.select(shift=[]), strata=rows.strata.beside(Matrix.of(x - centre)))
+    problem = Problem(fitted.family, basis, Partitions([moved]))
+    theta = np.vstack([estimate.theta, fitted.family.sign * np.outer(estimate.beta, basis.constant)])
+    theta[0] += centre @ theta[-count:]
+
+    changes = _changes(basis, problem.census.outcome)
+    size, first, last = len(problem.free), estimate.theta.size, theta.size
+    by_column = (np.kron(np.eye(count), part) for part in (basis.constant[None], changes))
+    shifts, tested = (np.pad(part, ((0, 0), (first, size - last))) for part in by_column)
+    directions = np.vstack([np.eye(size)[np.r_[:first, last:size]], shifts, tested])
+    working = np.linalg.solve(
+        problem.natural(np.eye(size)), np.vstack([np.append(theta, estimate.gamma), directions]).T
+    ).T
+    point, directions = working[0], working[1:]
+    information = directions @ problem.objective.total(problem.chunks, point).information @ directions.T
+    by_row = [problem.objective.scores(chunk, point, directions) for chunk in problem.chunks.parts[0]]
+    return Scores(information, np.vstack(by_row), np.repeat(np.arange(count), len(changes)))
+
+
+def _changes(basis: Basis, outcome: np.ndarray) -> np.ndarray:
+    """Return the g that are tested, as rows of parameters of h. ``outcome`` is the weight of each level."""
+    if not isinstance(basis, Thresholds):
+        return 1 - basis.constant[None]
+    if basis.size <= FREE_THRESHOLDS:
+        return basis.from_steps(tensor(np.eye(basis.size)[1:])).numpy()
+    return outcome.cumsum()[None, :-1] / outcome.sum()
