@@ -29,6 +29,16 @@ function(d, h) {
   meat_se <- function(meat) sqrt(diag(vcov(m)[order, order] %*% (nrow(d) * meat) %*% vcov(m)[order, order]))[beta]
   out$`sandwich|sandwich` <- meat_se(meat(start))
   out$`clusters|sandwich` <- meat_se(meatCL(start, cluster = d$area, type = "HC0"))
+  # The survey package, on two levels; its jackknife of clusters is centred at the estimate if mse is set.
+  sampled <- function(ids) survey::svydesign(ids, weights = ~pw, data = d)
+  weighted <- function(design) survey::svyglm(vote ~ age + g, design, family = quasibinomial(), epsilon = 1e-14)
+  table <- function(m) c(coef(m)[-1], sqrt(diag(vcov(m)))[-1])
+  out$`sampling weights|survey` <- table(weighted(sampled(~1)))
+  out$`sampling weights with clusters|survey` <- table(weighted(sampled(~area)))
+  refit <- function(w, data) glm.fit(model.matrix(~ age + g, data), data$vote, w, family = quasibinomial(), control = list(epsilon = 1e-14))$coefficients
+  few <- survey::withReplicates(survey::as.svrepdesign(sampled(~news), type = "JK1", mse = TRUE), refit)
+  out$`jackknife of 8 clusters, with t limits|survey` <- c(table(few), coef(few)[-1] + outer(survey::SE(few)[-1], qt(c(0.025, 0.975), 7)))
+  out$`proportional hazards|survival` <- cox.zph(coxph(Surv(time, event) ~ age + I(age > 45), h))$table[, "chisq"]
 
   means <- emmeans(m, ~g, data = d)
   out$`latent marginal means|emmeans` <- with(summary(means), c(emmean, SE))

@@ -36,6 +36,9 @@ def ours(survey: pd.DataFrame, heart: pd.DataFrame, band_at: np.ndarray) -> dict
     fit, weibull = pt.Polr(formula, survey).fit(), pt.Survreg("Surv(time, event) ~ age", heart).fit()
     colr = pt.Colr("Surv(time, event) ~ age", heart, order=3, support=(10, 1000), log_first=True).fit()
     profile, brant, ages = fit.conf_int(method="profile"), fit.brant()["chi2"], ({"age": [50]}, {"age": 40})
+    weighted = {
+        by: pt.Polr("vote ~ age + g", survey, weights="pw", cluster=by).fit().tidy() for by in (None, "area", "news")
+    }
     return {
         "anova": pt.anova(pt.Polr("y ~ age", survey).fit(), fit)["chi2"].iloc[1:],
         "drop1": fit.drop1()["chi2"],
@@ -47,6 +50,12 @@ def ours(survey: pd.DataFrame, heart: pd.DataFrame, band_at: np.ndarray) -> dict
         "probabilities with intervals": columns(fit.predict_interval(survey[:3]), "estimate", "se", "lower", "upper"),
         "sandwich": fit.robust().bse,
         "clusters": pt.Polr(formula, survey, cluster="area").fit().bse,
+        "sampling weights": columns(weighted[None]),
+        "sampling weights with clusters": columns(weighted["area"]),
+        "jackknife of 8 clusters, with t limits": columns(weighted["news"], "estimate", "se", "lower", "upper"),
+        "proportional hazards": pt.Coxph("Surv(time, event) ~ age + I(age > 45)", heart)
+        .fit()
+        .proportionality()["chi2"],
         "latent marginal means": columns(fit.marginal_means("g", type="latent")),
         "contrast": columns(fit.contrast({"g[T.b]": 1, "g[T.c]": -1})),
         "marginal means of probabilities": columns(fit.marginal_means("g")),
@@ -71,6 +80,7 @@ def main() -> int:
     anes, heart = frame("statsmodels:anes96"), frame("statsmodels:heart")
     survey = anes[["age", "vote"]].assign(y=np.digitize(anes["selfLR"], [3, 4, 5, 6]), area=anes["popul"])
     survey["g"] = np.array(list("abc"))[np.digitize(anes["educ"], [4, 6])]
+    survey = survey.assign(pw=10 / np.sqrt(anes["income"]), news=anes["TVnews"])
     heart = heart.rename(columns={"survival": "time", "censors": "event"}).query("time > 0")
     source = Path(__file__).with_suffix(".R").read_text(encoding="utf-8")
     theirs = bridge.call(source, survey.to_dict("list"), heart.to_dict("list"))

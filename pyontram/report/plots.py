@@ -277,7 +277,7 @@ class Plots:
         shifts, ax = rows.by_member[..., at].mean(axis=0), self._axes(ax, figsize=(1.2 * count + 1, 3.2))
         for line, picked in enumerate((shifts.argsort()[:count], shifts.argsort()[::-1][:count])):
             for place, row in enumerate(picked):
-                pixels = images.fit(read(rows.table.columns[images.name][row]))[..., :3]
+                pixels = images.fit(read(rows.table.columns[images.name][row], images.channel_axis))[..., :3]
                 shown = np.clip(pixels, 0, 1) if pixels.shape[2] == 3 else pixels[..., 0]
                 ax.imshow(shown, cmap="gray", extent=(place, place + 0.95, 1.25 * line + 0.95, 1.25 * line))
                 ax.text(place + 0.475, 1.25 * line + 1, f"{shifts[row]:+.2f}", ha="center", va="top")

@@ -7,12 +7,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from statsmodels.datasets import heart
 from statsmodels.duration.survfunc import SurvfuncRight
 
 import pyontram as pt
 from pyontram.inference.empirical import share_up_to
 from pyontram.response import Response
 from pyontram.results import Results
+from tests.conftest import simulate
 
 
 def times(rows, seed, effect=1.0):
@@ -119,3 +121,31 @@ def test_rows_with_gaps_are_counted(data):
     fit, new = pt.Polr("y ~ x", data).fit(), data.assign(x=data["x"].mask(data.index < 7))
     with pytest.warns(pt.PyontramWarning, match=r"7 of 400 rows .*x: 7"):
         assert fit.score(new, 0).loc["nll", ["rows", "dropped"]].tolist() == [393, 7]
+
+
+def test_the_overall_score_test_agrees_with_the_likelihood_ratio():
+    data = simulate(3000)
+    fit = pt.Polr("y ~ x + s", data.assign(x=data["x"] + 2000)).fit()
+    relaxed = pt.anova(fit, pt.Polr("y | x + s ~ 1", data).fit()).iloc[1]
+    overall = fit.proportionality().loc["overall"]
+    assert overall["df"] == relaxed["df"] == 4 and overall["chi2"] == pytest.approx(relaxed["chi2"], rel=0.05)
+
+
+@pytest.mark.parametrize(("model", "formula"), [(pt.Coxph, "Surv(time, event)"), (pt.Colr, "value"), (pt.Polr, "y")])
+def test_copies_within_a_cluster_are_no_more_evidence_of_crossing_curves(model, formula):
+    data = simulate(600).assign(
+        value=lambda d: d["value"] ** np.where(d["s"] == "u", 2, 1) / np.where(d["s"] == "u", 3, 1)
+    )
+    data = data.assign(
+        time=data["value"].clip(upper=5), event=data["value"] < 5, y=pd.qcut(data["value"], 4, labels=False)
+    )
+    once = model(f"{formula} ~ x + s", data, cluster="id").fit().proportionality()
+    thrice = model(f"{formula} ~ x + s", data.loc[data.index.repeat(3)], cluster="id").fit().proportionality()
+    assert (once.loc[["s", "overall"], "p"] < 1e-4).all()
+    assert_allclose(thrice["chi2"], once["chi2"], rtol=0.05, atol=0.1)
+
+
+def test_the_test_of_proportional_hazards_is_that_of_cox_zph():
+    data = heart.load_pandas().data.query("survival > 0")
+    table = pt.Coxph("Surv(survival, censors) ~ age + I(age > 45)", data).fit().proportionality()
+    assert_allclose(table["chi2"], [1.852034907, 3.146774243, 3.146781356], rtol=1e-6)  # survival 3.8
