@@ -105,6 +105,7 @@ class Backbone:
                 f"Cannot load the pretrained model {name!r}: {str(error).splitlines()[0]}. Check the name and the "
                 "connection, give a folder that holds the model, or pass a torch.nn.Module of your own."
             ) from error
+        model.config.name_or_path = ""  # a folder's path is the user's own affair
         label, config = Path(name).name if is_folder else name, model.config.to_json_string(use_diff=False)
         backbone = cls(label, config, {}, 0, commit=None if is_folder else commit, **fields)
         module = backbone.module()
@@ -131,8 +132,9 @@ class Backbone:
         config = config_class(**{key: value for key, value in settings.items() if key in known})
         if max(getattr(config, "num_hidden_layers", 0), sum(getattr(config, "depths", []))) > 500:
             raise PyontramError("The pretrained model's settings are implausibly large.")
+        model_class = transformers.MODEL_MAPPING[config_class]  # its import fails on the meta device in torch 2.6
         with borrowed(), torch.device("meta"):
-            size = sum(part.numel() for part in transformers.AutoModel.from_config(config).parameters())
+            size = sum(part.numel() for part in model_class(config).parameters())
         if 4 * size > limits.ARCHIVE_BYTES:
             raise PyontramError("The pretrained model's settings are implausibly large.")
         with borrowed():

@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,8 @@ def test_image_text_and_table_together(finetune, backbones, pictures, tmp_path, 
     fit.save(tmp_path / "model")
     monkeypatch.setattr(transformers.AutoModel, "from_pretrained", None)
     assert_array_equal(pt.load(tmp_path / "model").predict(pictures), fit.predict())
-    assert str(backbones[0]).encode() not in (tmp_path / "model").read_bytes()
+    with zipfile.ZipFile(tmp_path / "model") as file:
+        assert str(backbones[0]).encode() not in file.read("model.json")
 
 
 def test_words_that_memorise_the_outcome_do_not_wreck_beta(backbones):
