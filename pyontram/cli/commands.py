@@ -9,65 +9,105 @@ from typing import Any
 import pandas as pd
 
 import pyontram as pt
-from pyontram.cli.files import read
+from pyontram.cli import files
+from pyontram.cli.cells import Uses, as_levels, convert
+from pyontram.cli.sheet import Sheet, canonical
+from pyontram.cli.totals import refuse_totals
+from pyontram.errors import listing, nearest
 from pyontram.formula import syntax
+from pyontram.formula.factors import r_text
+from pyontram.formula.parse import Parsed, clusters, parse
 
-_ONLY_FOR = {"link": "polr", "levels": "polr", "dist": "survreg"}
+_ONLY_FOR = {
+    "link": ("polr",),
+    "levels": ("polr",),
+    "dist": ("survreg",),
+    "baseline": ("colr", "coxph", "boxcox", "lehmann"),
+    "ties": ("coxph",),
+}
 
 
 def fit(arguments: Namespace) -> None:
-    for name, model in _ONLY_FOR.items():
-        if getattr(arguments, name) is not None and arguments.model != model:
-            raise pt.PyontramError(f"--{name} is for --model {model}, not {arguments.model}.")
+    for name, models in _ONLY_FOR.items():
+        if getattr(arguments, name) is not None and arguments.model not in models:
+            raise pt.PyontramError(f"--{name} is for --model {' or '.join(models)}, not {arguments.model}.")
     if arguments.save is not None:
         target = Path(arguments.save).resolve()
         if target == Path(arguments.data).resolve() or target.is_dir() or not target.parent.is_dir():
             raise pt.PyontramError(
                 f"--save {arguments.save} is the data file, a folder, or in no folder. Name a new file."
             )
-    tokens = [token.strip("`") for token in syntax.tokens(arguments.formula)]
-    names = {*tokens, arguments.weights, arguments.cluster} - {None}
-    data = read(arguments, {name for name in names if any(c.isalpha() for c in name)}, everything="." in tokens)
-    options = {
-        name: value for name in (*_ONLY_FOR, "weights", "cluster") if (value := getattr(arguments, name)) is not None
-    }
+    formula = canonical(arguments.formula)
+    data, parsed = _training_data(formula, arguments)
+    names = (*_ONLY_FOR, "weights", "weight_type", "cluster")
+    options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if "levels" in options:
-        left = [token.strip("`") for token in syntax.tokens(arguments.formula.partition("~")[0])]
-        outcome = next((data[name] for name in left if name in data), pd.Series(dtype=str))
-        options["levels"] = _items(options["levels"], outcome.dropna().head(1).tolist())
+        labels = data[parsed.outcomes[:1]].iloc[:, 0].dropna().drop_duplicates().tolist()
+        options["levels"] = _items(options["levels"], labels)
     preset = next(name for name in pt.__all__ if name.lower() == arguments.model)
-    results = getattr(pt, preset)(arguments.formula, data, **options).fit(
-        seed=arguments.seed, progress=sys.stderr.isatty()
-    )
-    print(getattr(results.summary(), f"as_{arguments.format}")())
-    if arguments.save is not None:
-        results.save(arguments.save)
+    results = getattr(pt, preset)(formula, data, **options).fit(seed=arguments.seed, progress=sys.stderr.isatty())
+    try:  # saved first, since printing fails where the reader has closed the pipe
+        if arguments.save is not None:
+            results.save(arguments.save)
+    finally:
+        print(getattr(results.summary(), f"as_{arguments.format}")())
+
+
+def _training_data(formula: str, arguments: Namespace) -> tuple[pd.DataFrame, Parsed]:
+    reserved = tuple(name for name in (arguments.weights, arguments.cluster) if name is not None)
+    words = (token.strip("`") for token in syntax.tokens(formula))
+    sheet = files.read(arguments, {*reserved, *(word for word in words if any(map(str.isalpha, word)))})
+    # A column without a name is a row number, as R and pandas write it.
+    columns = tuple(dict.fromkeys(name for name in sheet.cells.columns if name))
+    parsed = parse(formula, columns, reserved)
+    groups = [*clusters(formula, columns), *filter(None, [arguments.cluster])]
+    # An event or a weight is a number even where SPSS or Stata have labelled it.
+    numbers = [*arguments.codes, *filter(None, [arguments.weights, parsed.column(parsed.roles.get("event", ""))])]
+    _require_columns(sheet, arguments.codes, "--codes")
+    uses = Uses([*parsed.outcomes, *parsed.predictors, *reserved, *groups], [*parsed.factors, *groups], numbers)
+    data = convert(sheet, uses, arguments).drop(columns="", errors="ignore")
+    refuse_totals(sheet, data.loc[:, data.columns.isin(uses.columns)], arguments.keep)
+    return data, parsed
 
 
 def predict(arguments: Namespace) -> None:
     results = pt.load(arguments.file)
     fitted = results.fitted
-    schema = fitted.encoder.schema
-    text = {
-        name
+    schema, parsed = fitted.encoder.schema, fitted.encoder.parsed
+    texts = {
+        name: column.levels
         for name, column in schema.items()
-        if column.kind == "objects" or any(isinstance(v, str) for v in column.levels)
+        if column.kind == "objects" or any(isinstance(level, str) for level in column.levels)
     }
     own_outcome = fitted.ordinal is None and arguments.at is None and arguments.type not in (None, "mean", "lp")
-    data = read(arguments, {*schema, *(fitted.encoder.parsed.outcomes if own_outcome else ())}, text=text)
+    names = [*schema, *(parsed.outcomes if own_outcome else ())]
+    sheet = files.read(arguments, {*names, *arguments.id})
+    _require_columns(sheet, arguments.id, "--id")
+    data = convert(sheet, Uses(names, parsed.factors, set(names) - set(texts), texts), arguments)
     levels = fitted.ordinal.levels if fitted.ordinal and arguments.type != "quantile" else [0.0]
     table = pd.DataFrame(
         results.predict(data, arguments.type, None if arguments.at is None else _items(arguments.at, levels))
     )
+    for position, name in enumerate(arguments.id):
+        cells = sheet.cells[name].astype(object).map(r_text, na_action="ignore")
+        table.insert(position, name, cells.to_numpy(dtype=object), allow_duplicates=True)
     table = table.apply(lambda column: column if column.dtype.kind == "f" else column.astype(object).map(_as_text))
     table.rename(columns=_as_text).to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def _require_columns(sheet: Sheet, names: list[str], option: str) -> None:
+    columns = sheet.cells.columns.tolist()
+    for name in names:
+        if columns.count(name) != 1:
+            hint = nearest(name, set(columns) - {name}) or f" The columns are {listing(columns)}."
+            raise pt.PyontramError(f"{option} {name} must name one column of the data.{hint}")
 
 
 def _items(text: str, like: list[Any]) -> list[Any]:
     """Split a comma-separated argument into values of the same type as those of ``like``."""
     items = [item.strip() for item in next(csv.reader([text], skipinitialspace=True))]
     if not like or isinstance(like[0], str):
-        return items
+        return as_levels(items, like)
     if isinstance(like[0], bool):
         return [{"true": True, "false": False}.get(item.lower(), item) for item in items]
     try:

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import pyontram as pt
-from pyontram.cli import main
 
 FORMULA = "y ~ `dose mg` + g"
 
@@ -17,15 +16,6 @@ def table(data):
     return pd.DataFrame(
         {"y": data["y"], "dose mg": data["z"].round(2), "g": data["g"].replace({"a": "None", "b": "bé, b"})}
     )
-
-
-@pytest.fixture
-def run(capsys):
-    def call(*arguments):
-        status = main([str(argument) for argument in arguments])
-        return status, *capsys.readouterr()
-
-    return call
 
 
 SAVED = {
