@@ -22,5 +22,5 @@ class Sheet:
 
 
 def canonical(text: Any) -> str:
-    """Return the one form of all spellings that look alike: without spaces around, and with accents composed."""
-    return unicodedata.normalize("NFC", str(text).strip())
+    """Return the one form of all spellings that look alike: plain spaces, none around, and composed accents."""
+    return unicodedata.normalize("NFC", str(text).strip().replace("\N{NO-BREAK SPACE}", " "))

@@ -21,11 +21,10 @@ _LABEL = re.compile(
 
 
 def refuse_totals(sheet: Sheet, used: pd.DataFrame, keep: Collection[str]) -> None:
-    """Refuse a row that the fit would use and that is labelled as a total, or holds the sum of the other rows."""
+    """Refuse a row that is labelled as a total, or holds the sum of the other rows."""
     if sheet.typed or len(used) < 2:
         return
     ends = np.unique([0, *range(len(used))[-LAST_ROWS:]])
-    ends = ends[used.iloc[ends].notna().all(axis=1).to_numpy()]
     for row in ends:
         position, label = next((at, text) for at, cell in enumerate(sheet.cells.iloc[row]) if (text := canonical(cell)))
         # A label that other rows have too is a level, as 'total' is for a hip replacement.

@@ -92,9 +92,11 @@ def conform(table: Table, schema: Mapping[str, Column]) -> Table:
         elif kinds[name] not in NUMERIC:
             if kinds[name] != "category" or values.categories.dtype.kind not in "fiub":
                 if len(table):
+                    cells = pd.Series(pd.unique(values) if kinds[name] != "objects" else values[:3], dtype=object)
+                    words = cells[pd.to_numeric(cells.map(str), errors="coerce").isna()]
                     raise PyontramError(
                         f"The column {name!r} held numbers in the fit, but here it holds "
-                        f"{listing(pd.unique(values[:100]), 3)}. Convert it with pandas.to_numeric."
+                        f"{listing(words if len(words) else cells, 3)}. Convert it with pandas.to_numeric."
                     )
                 values = []
             columns[name] = np.asarray(values, dtype=float)

@@ -78,7 +78,7 @@ def test_errors_are_one_message(name, content, words, tmp_path, run):
 
 def test_spellings_of_one_label(table, tmp_path, run):
     expected = f"{pt.Polr(FORMULA, table).fit().summary()}\n"
-    table.loc[table.index[table["g"] == "bé, b"][0], "g"] = "be\u0301, b"
+    table.loc[table.index[table["g"] == "bé, b"][0], "g"] = "be\u0301,\u00a0b"
     table.astype({"y": float}).to_csv(tmp_path / "data.csv", index=False)
     assert run("fit", tmp_path / "data.csv", FORMULA) == (0, expected, "")
     table.loc[[3, 4, 5], "g"] = "NONE"

@@ -108,6 +108,7 @@ def test_spellings(written, meant, data):
         ("C(w)", {"w": 9}, "value 9"),
         ("g", {"g": 5}, "value 5"),
         ("x", {"x": "high"}, "held numbers"),
+        ("x", {"x": ["1.5"] * 399 + ["?"]}, "holds '.'. Convert"),
         ("bs(z, df=4)", {"z": 9}, "extrapolation"),
     ],
 )
