@@ -1,6 +1,7 @@
 """What ``fit`` and ``predict`` do."""
 
 import csv
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -38,14 +39,22 @@ def fit(arguments: Namespace) -> None:
                 f"--save {arguments.save} is the data file, a folder, or in no folder. Name a new file."
             )
     formula = canonical(arguments.formula)
-    data, parsed = _training_data(formula, arguments)
+    sheet = _training_sheet(formula, arguments)
+    data, parsed = _training_data(sheet, formula, arguments)
     names = (*_ONLY_FOR, "weights", "weight_type", "cluster")
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if "levels" in options:
         labels = data[parsed.outcomes[:1]].iloc[:, 0].dropna().drop_duplicates().tolist()
         options["levels"] = _items(options["levels"], labels)
     preset = next(name for name in pt.__all__ if name.lower() == arguments.model)
-    results = getattr(pt, preset)(formula, data, **options).fit(seed=arguments.seed, progress=sys.stderr.isatty())
+    try:
+        model = getattr(pt, preset)(formula, data, **options)
+    except pt.PyontramError as error:
+        for name in sheet.labels:
+            if data[name].dtype == "category" and name in re.split(r"[^\w.]+", str(error)):
+                raise pt.PyontramError(f"{error} For the numbers behind its labels, pass --codes {name}.") from error
+        raise
+    results = model.fit(seed=arguments.seed, progress=sys.stderr.isatty())
     try:  # saved first, since printing fails where the reader has closed the pipe
         if arguments.save is not None:
             results.save(arguments.save)
@@ -53,10 +62,13 @@ def fit(arguments: Namespace) -> None:
         print(getattr(results.summary(), f"as_{arguments.format}")())
 
 
-def _training_data(formula: str, arguments: Namespace) -> tuple[pd.DataFrame, Parsed]:
+def _training_sheet(formula: str, arguments: Namespace) -> Sheet:
+    words = [*(token.strip("`") for token in syntax.tokens(formula)), arguments.weights, arguments.cluster]
+    return files.read(arguments, {word for word in words if word and any(map(str.isalpha, word))})
+
+
+def _training_data(sheet: Sheet, formula: str, arguments: Namespace) -> tuple[pd.DataFrame, Parsed]:
     reserved = tuple(name for name in (arguments.weights, arguments.cluster) if name is not None)
-    words = (token.strip("`") for token in syntax.tokens(formula))
-    sheet = files.read(arguments, {*reserved, *(word for word in words if any(map(str.isalpha, word)))})
     # A column without a name is a row number, as R and pandas write it.
     columns = tuple(dict.fromkeys(name for name in sheet.cells.columns if name))
     parsed = parse(formula, columns, reserved)

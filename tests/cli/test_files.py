@@ -164,7 +164,8 @@ def test_value_labels_and_declared_missing_values(suffix, data, fit, predict, tm
     assert_same(fit(path, "y ~ x + w")[0], expected)
     assert list(predict(path).columns) == grades
     assert_allclose(predict(path), expected.predict(named))
-    assert "75 or older" in fit(path, "y ~ age")[1]
+    message = fit(path, "y ~ age")[1]
+    assert "75 or older" in message and "--codes age" in message
     expected = pt.Survreg("Surv(time, event) ~ age", coded).fit()
     assert_same(fit(path, "Surv(time, event) ~ age", "--model", "survreg", "--codes", "age")[0], expected)
     assert_allclose(predict(path, "--type", "lp").iloc[:, 0], expected.predict(coded, "lp"))
