@@ -20,8 +20,10 @@ import pyontram
 from pyontram import limits, migrations
 from pyontram.atomic import replacing
 from pyontram.bases.inner import InnerMap
-from pyontram.bases.smooth import Smooth
+from pyontram.bases.smooth import Reach, Smooth
+from pyontram.bases.steps import StepOptions, Steps
 from pyontram.bases.thresholds import Thresholds
+from pyontram.chain import Chain
 from pyontram.errors import PyontramError, listing
 from pyontram.estimate import Estimate
 from pyontram.family import Family
@@ -30,6 +32,7 @@ from pyontram.formula import functions, syntax
 from pyontram.formula.design import Block, Coding, Design
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.evaluate import Evaluator
+from pyontram.formula.groups import Groups
 from pyontram.formula.outcome import Continuous, Ordinal
 from pyontram.formula.parse import Network, Parsed
 from pyontram.formula.schema import Column
@@ -51,7 +54,7 @@ VERSION = 2
 _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
-        *(Fitted, Family, Estimate, Sample, Thresholds, Smooth, InnerMap),
+        *(Fitted, Family, Estimate, Sample, Thresholds, Smooth, InnerMap, Reach, Steps, StepOptions, Chain, Groups),
         *(Encoder, Evaluator, Parsed, Network, Column, Ordinal, Continuous, Design, Block, Coding),
         *(Ensemble, Architecture, Layout, Calibration, History, TermPlan, Branch, TermShape, Shape),
         *(Tabular, Scaling, Images, Cnn, Words, Backbone),
@@ -202,7 +205,7 @@ def _check(fitted: Fitted) -> None:
         sources = (branch.source for term in fitted.ensemble.architecture.terms for branch in term.branches)
         designs += [source.design for source in sources if isinstance(source, Tabular)]
     codings = [coding.expression for design in designs for block in design.blocks for coding in block.codings]
-    for expression in {*_expressions(fitted), *codings}:
+    for expression in {*_expressions(fitted), *codings, *(encoder.groups.expressions if encoder.groups else ())}:
         if reason := functions.objection(syntax.tree(expression), ()):
             raise ValueError(f"its formula is not allowed: {reason}")
         if not encoder.evaluator.has_learnt(expression):
@@ -212,3 +215,7 @@ def _check(fitted: Fitted) -> None:
     expected = [(1 + len(encoder.strata.kept), basis.size), (len(encoder.shift.kept),), (count,), (count, count)]
     if shapes != expected or fitted.family.link_name not in LINKS or abs(fitted.family.sign) != 1:
         raise ValueError("its parts do not match")
+    if isinstance(basis, Steps):
+        strata = len(encoder.groups) if encoder.groups else 1
+        if {len(basis.values), len(basis.edges), basis.starts[-1]} != {basis.size + strata}:
+            raise ValueError("its steps do not match")

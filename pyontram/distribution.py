@@ -93,7 +93,9 @@ class Distribution:
             return self.log_density(y) - self.log_survivor(np.ceil(y) - 1)
         u = self.trafo(y)
         slope = (self.rate * self.basis.derivative(self.theta, y)).clamp(min=0)
-        return torch.where(u == -np.inf, -np.inf, torch.log(self.link.mirrored_tail(-u)[1] * slope))
+        # Far left the hazard is the density, whose logarithm holds where the hazard itself rounds to 0.
+        log_hazard = torch.where(u < -30, self.link.density(u)[0], torch.log(self.link.mirrored_tail(-u)[1]))
+        return torch.where(u == -np.inf, -np.inf, log_hazard + torch.log(slope))
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         """Return the smallest y with P(Y ≤ y) ≥ p."""
@@ -102,6 +104,12 @@ class Distribution:
             cuts = self.theta[0] if len(self.theta) == 1 else self.theta
             return torch.searchsorted(cuts.contiguous(), target.contiguous()).numpy()
         y = self.basis.invert(self.theta.numpy(), target.numpy())
+        if (reach := self.basis.reach) is not None:
+            # Probability beyond a flat end of h lies at that end, unless censoring leaves it open.
+            lowest, highest = self.basis.unlocate(np.array([0.0, 1.0]))
+            y = np.where((y == -np.inf) & (p > 0), lowest, y)
+            y = np.where((y == np.inf) & (p < 1) & (not reach.censored), highest, y)
+            y = np.where(y > self.basis.follow_up, np.inf, np.maximum(y, reach.start))
         return np.maximum(np.ceil(y), 0) if self.counts else y
 
     def location_score(self, response: Response) -> Tensor:

@@ -6,9 +6,12 @@ from typing import Protocol
 import numpy as np
 
 from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import Steps
+from pyontram.chain import Chain
 from pyontram.distribution import Basis, Distribution, tensor
 from pyontram.family import Family
 from pyontram.matrix import Matrix
+from pyontram.stepwise import StepDistribution
 
 JACKKNIFE_BELOW = 40
 """The number of independent units from which the sandwich covariance is trusted."""
@@ -25,13 +28,16 @@ class Predictors(Protocol):
     def offset(self) -> np.ndarray | None: ...
     @property
     def curves(self) -> np.ndarray | None: ...
+    @property
+    def stratum(self) -> np.ndarray | None: ...
 
 
 @dataclass(frozen=True)
 class Estimate:
     """``theta`` has a row per column of the strata design, its intercept first.
 
-    ``covariance`` is that of (β, γ), NaN where there is none; ``joint`` is that of (θ, β, γ), if known.
+    ``covariance`` is that of (β, γ), NaN where there is none; ``joint`` is that of (θ, β, γ), if known;
+    for many thresholds a ``chain`` takes its place.
     A ``robust`` covariance comes from ``units`` independent units, if they were counted: the ``clusters`` or, under
     ``sampling`` weights, the rows. Where ``covariance`` has gaps, the rows of ``flat`` are the directions that the data
     leave open, and ``finite`` is the covariance that holds for combinations orthogonal to them.
@@ -54,6 +60,11 @@ class Estimate:
     flat: np.ndarray | None = None
     finite: np.ndarray | None = None
     sampling: bool = False
+    chain: Chain | None = None
+
+    @property
+    def has_joint(self) -> bool:
+        return self.joint is not None or self.chain is not None
 
     @property
     def error_df(self) -> float:
@@ -86,4 +97,10 @@ class Estimate:
         rate = np.exp(rows.scale.times(self.gamma) / 2)
         shift = rows.shift.times(self.beta) + (0 if rows.offset is None else rows.offset)
         location = family.sign * shift * (rate if family.scale_shift else 1)
-        return Distribution(family.link, basis, tensor(theta), tensor(rate[:, None]), tensor(location[:, None]), counts)
+        found = Distribution(
+            family.link, basis, tensor(theta), tensor(rate[:, None]), tensor(location[:, None]), counts
+        )
+        if not isinstance(basis, Steps):
+            return found
+        stratum = np.zeros(1, np.int64) if rows.stratum is None else rows.stratum
+        return StepDistribution(**vars(found), stratum=stratum[:, None])

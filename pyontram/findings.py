@@ -5,15 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pyontram.classical.problem import Problem
+from pyontram.classical.fitter import Fitter
 from pyontram.errors import listing, name_rows
 from pyontram.formula.encoder import Encoder
-from pyontram.formula.functions import Coded
+from pyontram.formula.groups import Groups
 from pyontram.formula.table import Table
 from pyontram.formula.training import Sample, Source
 from pyontram.partitions import Partitions
+
+MANY_STRATA = 5
+SMALL_STRATUM = 20
+"""The mean number of events below which the coefficients come out some 5% or more too large."""
 
 
 def missing_inputs(encoder: Encoder, source: Source, sample: Sample) -> list[str]:
@@ -25,33 +28,36 @@ def missing_inputs(encoder: Encoder, source: Source, sample: Sample) -> list[str
     ]
 
 
-def eventless_strata(encoder: Encoder, tables: Partitions[Table]) -> list[str]:
-    events: dict[str, bool] = {}
-    for part in tables.collect(partial(_events_by_stratum, encoder)):
-        events |= {label: found or events.get(label, False) for label, found in part.items()}
-    empty = [label for label, found in events.items() if not found]
-    message = "has no events, so its h has no finite estimate. Merge it with another stratum."
+def events_by_stratum(groups: Groups, encoder: Encoder, tables: Partitions[Table]) -> np.ndarray:
+    """Return the weight of the rows that are not right-censored."""
+    return np.sum(tables.collect(partial(_events_by_stratum, groups, encoder)), axis=0)
+
+
+def _events_by_stratum(groups: Groups, encoder: Encoder, table: Table) -> np.ndarray:
+    events = np.isfinite(encoder.outcome.read(encoder.evaluator, table).upper)
+    weights = events * (1.0 if table.weights is None else table.weights)
+    return np.bincount(groups.numbers(encoder.evaluator, table), weights, len(groups))
+
+
+def eventless_strata(groups: Groups, encoder: Encoder, events: np.ndarray) -> list[str]:
+    empty = [label for label, weight in zip(groups.labels(encoder.evaluator), events) if not weight]
+    message = 'has no events, so its smooth h has no finite estimate. Merge it with another, or use baseline="steps".'
     return [f"The stratum {listing(empty)} {message}"] if empty else []
 
 
-def _events_by_stratum(encoder: Encoder, table: Table) -> dict[str, bool]:
-    parsed, events = encoder.parsed, np.isfinite(encoder.outcome.read(encoder.evaluator, table).upper)
-    found = {}
-    for term in parsed.strata:
-        values = {parsed.label(factor): encoder.evaluator.typed(factor, table) for factor in term}
-        values = {name: value.values if isinstance(value, Coded) else value for name, value in values.items()}
-        if all(np.shape(value) == events.shape and _is_grouping(value, name) for name, value in values.items()):
-            for key, group in pd.DataFrame(values).groupby(list(values), observed=True).indices.items():
-                levels = key if isinstance(key, tuple) else [key]
-                found[", ".join(f"{name} = {level}" for name, level in zip(values, levels))] = events[group].any()
-    return found
+def small_strata(encoder: Encoder, events: np.ndarray) -> list[str]:
+    """Warn of the bias of the full likelihood with many small strata, which more of them do not lessen."""
+    if len(events) < MANY_STRATA or events.mean() >= SMALL_STRATUM:
+        return []
+    strata = ", ".join(map(encoder.parsed.term_label, encoder.parsed.strata))
+    return [
+        f"The {len(events):,} strata of {strata} hold {events.mean():.3g} events each on average, too small for a "
+        "baseline of their own, so the coefficients are biased away from 0. Merge strata, or drop them and pass "
+        'cluster=. Coxph with baseline="steps" has no such bias, given exact or right-censored times and shift terms.'
+    ]
 
 
-def _is_grouping(values: Any, label: str) -> bool:
-    return isinstance(values, pd.Categorical) or label.startswith("C(") or len(pd.unique(values)) <= 2
-
-
-def without_collinear(encoder: Encoder, problem: Problem) -> tuple[Encoder, list[str]]:
+def without_collinear(encoder: Encoder, problem: Fitter) -> tuple[Encoder, list[str]]:
     designs: dict[str, Any] = {part: getattr(encoder, part).keeping(kept) for part, kept in problem.kept.items()}
     dropped = [
         ("scl_" if part == "scale" else "") + design.all_names[position]
@@ -59,7 +65,7 @@ def without_collinear(encoder: Encoder, problem: Problem) -> tuple[Encoder, list
         for position in sorted(set(range(len(design.all_names))) - set(design.kept))
     ]
     note = (
-        f"Dropped {listing(dropped, 30)}: constant, empty or collinear with earlier columns, so without a "
+        f"Dropped {listing(dropped, 30)}: constant, empty or collinear with earlier columns or strata, so without a "
         "coefficient of its own. Remove it from the formula, or merge levels."
     )
     return replace(encoder, **designs), [note] if dropped else []

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import Steps
 from pyontram.distribution import Basis
 from pyontram.errors import PyontramError
 from pyontram.estimate import Estimate
@@ -16,7 +18,10 @@ from pyontram.neural.ensemble import Ensemble
 
 @dataclass(frozen=True)
 class Fitted:
-    """``aliases`` gives each dropped strata or shift column from (1, kept columns); ``notes`` were warnings."""
+    """``aliases`` gives each dropped strata or shift column from (1, kept columns); ``notes`` were warnings.
+
+    ``choice`` says why ``baseline="auto"`` took this kind of h.
+    """
 
     family: Family
     encoder: Encoder
@@ -26,6 +31,14 @@ class Fitted:
     aliases: np.ndarray
     notes: list[str]
     ensemble: Ensemble | None = None
+    choice: str = ""
+
+    @property
+    def likelihood(self) -> str:
+        """The kind of likelihood: ``"density"``, ``"steps"`` or ``"partial"``. Different kinds cannot be compared."""
+        if isinstance(self.basis, Smooth):
+            return "density"
+        return "partial" if isinstance(self.basis, Steps) and self.basis.options.ties else "steps"
 
     @property
     def ordinal(self) -> Ordinal | None:

@@ -13,6 +13,14 @@ TRANSFORM_ARGUMENT = 1_000
 BERNSTEIN_ORDER = 100
 INNER_DEGREE = 50_000
 STRATA_CORNERS = 2_000
+STEPS = 50_000
+"""Past this many distinct values in a stratum, a step h groups them. The partial likelihood never does."""
+COUPLED_STEPS = 500
+"""The same over all strata, where intervals make the steps' information dense."""
+DASK_STEPS = 300
+NETWORK_STEPS = 200
+SHARED_STEPS = 30
+"""The same where each column of the strata design has a parameter for every step."""
 COLUMNS_BESIDE_NETWORK = 300
 PREDICTION_CELLS = 500_000_000
 ARCHIVE_BYTES = 8 * 2**30

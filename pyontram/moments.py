@@ -8,8 +8,11 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
+from pyontram import stepwise
 from pyontram.bases.smooth import Smooth
 from pyontram.distribution import Distribution, tensor
+from pyontram.errors import PyontramError, warn
+from pyontram.stepwise import StepDistribution
 
 # The trapezoid rule in s, with p = expit(s), is exact to rounding for a smooth quantile function.
 _S = np.linspace(-25, 45, 561)
@@ -28,7 +31,7 @@ def quantile_grid(distribution: Distribution, latent: Tensor | None = None) -> n
     lowest, highest = basis.unlocate(np.array([0.0, 1.0]))
     flat = (distribution.theta if distribution.unmoved is None else distribution.unmoved)[:, [1, -1]].numpy() <= 0
     values = np.where(flat[:, :1], np.maximum(values, lowest), values)
-    return np.where(flat[:, 1:], np.minimum(values, highest), values)
+    return np.maximum(np.where(flat[:, 1:], np.minimum(values, highest), values), basis.start)
 
 
 def _integral(values: np.ndarray) -> np.ndarray:
@@ -43,7 +46,17 @@ def mean(distribution: Distribution, levels: np.ndarray | None) -> np.ndarray:
     """Return E[Y]; ``levels`` are the values of an ordinal outcome's levels."""
     if levels is not None:
         return distribution.log_density(np.arange(len(levels))[None]).exp().numpy() @ levels
-    return _in_rows(distribution, lambda part, _: _mean(part))
+    if isinstance(distribution, StepDistribution):
+        return stepwise.restricted_mean(distribution, np.array([np.inf]))[:, 0]
+    means, basis = _in_rows(distribution, lambda part, _: _mean(part)), distribution.basis
+    assert isinstance(basis, Smooth)
+    if basis.reach is not None and not (basis.reach.censored or basis.linear) and (endless := np.isinf(means)).any():
+        warn(
+            "Beyond the data, h rises so slowly that some means are infinite. These are restricted to the largest "
+            'observed value instead; baseline="steps" needs no such step.'
+        )
+        means[endless] = restricted_mean(distribution.take(endless), np.array([basis.reach.last]))[:, 0]
+    return means
 
 
 def _mean(distribution: Distribution) -> np.ndarray:
@@ -59,8 +72,19 @@ def _mean(distribution: Distribution) -> np.ndarray:
 
 def restricted_mean(distribution: Distribution, caps: np.ndarray) -> np.ndarray:
     """Return E[min(Y, cap)] for each cap, as the integral of the quantile function up to P(Y ≤ cap)."""
+    if isinstance(distribution, StepDistribution):
+        return stepwise.restricted_mean(distribution, caps)
+    assert isinstance(distribution.basis, Smooth)
     columns = []
     for cap in caps:
+        if cap == np.inf:
+            if np.isfinite(distribution.basis.follow_up):
+                raise PyontramError(
+                    f"Nothing was observed after {distribution.basis.follow_up:g}, so the data do not determine a "
+                    "mean. Give a finite at= for the restricted mean, or fit Survreg, which extrapolates."
+                )
+            columns.append(mean(distribution, None))
+            continue
         share = distribution.log_cdf(np.array([[cap]])).exp().numpy()
         below = _in_rows(distribution, partial(_below, share))
         columns.append(np.where(share[:, 0] > 0, share[:, 0] * below, 0) + (1 - share[:, 0]) * cap)
@@ -80,6 +104,8 @@ def _in_rows(distribution: Distribution, function: Callable[[Distribution, slice
 
 def crps(distribution: Distribution, y: np.ndarray) -> np.ndarray:
     """Return ∫ (F(t) − [y ≤ t])² dt, as twice the integral of the quantile loss."""
+    if isinstance(distribution, StepDistribution):
+        return stepwise.crps(distribution, y)
 
     def score(part: Distribution, rows: slice) -> np.ndarray:
         grid = quantile_grid(part)

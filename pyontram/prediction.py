@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 
 from pyontram import limits
 from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import Steps
 from pyontram.distribution import Distribution
 from pyontram.errors import PyontramError, check_choice, name_rows, warn
 from pyontram.fitted import Fitted
@@ -22,6 +24,8 @@ from pyontram.partitions import is_dask
 
 CURVES = ("cdf", "survivor", "density", "hazard", "cumhazard", "odds", "trafo")
 TYPES = ("proba", "class", *CURVES, "quantile", "mean", "lp")
+EXTRAPOLATED = 0.05
+"""The probability beyond the follow-up from which an unrestricted mean gets a warning."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class NewRows:
     offset: np.ndarray | None
     curves: np.ndarray | None = None
     by_member: np.ndarray | None = None
+    stratum: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -54,7 +59,8 @@ class NewRows:
         frame, encoder, ensemble = as_frame(data), fitted.encoder, fitted.ensemble
         table = encoder.table(frame, inputs, outcome, weights, cluster)
         strata, shift = (d.build(encoder.evaluator, table, everything=True) for d in (encoder.strata, encoder.shift))
-        _check_estimable(fitted, strata.beside(shift), table)
+        stratum = encoder.stratum(table)
+        _check_estimable(fitted, strata.beside(shift), table, stratum)
         strata, shift = strata.select(encoder.strata.kept), shift.select(encoder.shift.kept)
         rows = cls(
             fitted,
@@ -64,6 +70,7 @@ class NewRows:
             shift,
             encoder.scale.build(encoder.evaluator, table),
             encoder.offset(table),
+            stratum=stratum,
         )
         if ensemble is None or not len(table):
             return rows
@@ -119,15 +126,16 @@ class NewRows:
         return self.latent().log_likelihood(response).numpy()
 
 
-def _check_estimable(fitted: Fitted, design: Matrix, table: Table) -> None:
+def _check_estimable(fitted: Fitted, design: Matrix, table: Table, stratum: np.ndarray | None) -> None:
     encoder = fitted.encoder
     kept = np.array(encoder.strata.kept + [len(encoder.strata.all_names) + at for at in encoder.shift.kept], dtype=int)
     wrong = np.zeros(len(table), bool)
     for position, alias in zip(np.setdiff1d(np.arange(design.width), kept), fitted.aliases):
         relation = np.zeros(design.width)
-        relation[kept], relation[position] = alias[1:], -1
+        constants, relation[kept] = np.split(alias, [len(alias) - len(kept)])
+        constant, relation[position] = constants[0 if stratum is None else stratum], -1
         size = np.abs(design.times(np.maximum(relation, 0))) + np.abs(design.times(np.minimum(relation, 0)))
-        wrong |= np.abs(design.times(relation) + alias[0]) > 1e-4 * (size + abs(alias[0])) + 1e-9
+        wrong |= np.abs(design.times(relation) + constant) > 1e-4 * (size + np.abs(constant)) + 1e-9
     if wrong.any():
         warn(
             f"The prediction for {name_rows(table.index[wrong])} depends on a column that the fit had to drop, so "
@@ -157,6 +165,11 @@ class Curve:
             raise PyontramError('type="proba" needs a discrete outcome. Use "cdf" or "density", with at=.')
         if kind == "mean" and (ordinal is not None or fitted.encoder.parsed.form == "count"):
             raise PyontramError('type="mean" takes at=, the cap of a restricted mean, for a continuous outcome only.')
+        if kind in ("density", "hazard") and isinstance(fitted.basis, Steps) and fitted.encoder.parsed.form != "count":
+            raise PyontramError(
+                f'This fit has a step h, so the outcome has no {kind}. Refit with baseline="smooth", or ask for '
+                'type="cdf", "survivor" or "cumhazard".'
+            )
         if at is None and (ordinal is None or kind == "quantile"):
             what = "probabilities" if kind == "quantile" else "values of the outcome"
             raise PyontramError(f'type="{kind}" needs at=, a list of {what}.')
@@ -168,9 +181,16 @@ class Curve:
                 raise PyontramError("at= has a missing value. List levels of the outcome.")
             self.values, self.absent = ordinal.rank[positions], ~np.isin(positions, ordinal.observed)
             return
+        if any(isinstance(v, date | timedelta | np.datetime64 | np.timedelta64) for v in np.ravel(at)):
+            raise PyontramError(
+                f"at= must hold numbers in the unit of {fitted.outcome_name}, not dates or durations. For days, "
+                "divide a duration by pandas.Timedelta(days=1)."
+            )
         self.values = pd.to_numeric(pd.Series(self.labels), errors="coerce").to_numpy(dtype=float)
         if np.isnan(self.values).any() or (kind == "quantile" and ((self.values < 0) | (self.values > 1)).any()):
             raise PyontramError(f"at= must hold {'probabilities' if kind == 'quantile' else 'numbers'}, not {at!r}.")
+        if kind == "mean" and is_time(fitted) and (self.values < 0).any():
+            raise PyontramError(f"Time starts at 0, so at= must not be negative for a restricted mean; got {at!r}.")
 
     def __call__(self, distribution: Distribution) -> np.ndarray:
         if self.kind == "quantile":
@@ -180,14 +200,17 @@ class Curve:
         return self.evaluate(distribution, self.values[None], self.absent)
 
     def evaluate(self, distribution: Distribution, y: np.ndarray, absent: np.ndarray) -> np.ndarray:
-        outcome = self.fitted.encoder.outcome
-        if isinstance(outcome, Continuous) and outcome.starts_at_zero:
-            y = np.where(y == 0, -np.inf, y)
+        outcome, basis, rate = self.fitted.encoder.outcome, self.fitted.basis, self.kind in ("density", "hazard")
+        if isinstance(basis, Smooth) and isinstance(outcome, Continuous):
+            before = (y < basis.start) | ((y == 0) & (outcome.starts_at_zero and not rate))
+            y = np.where(before, -np.inf, y)
         if self.kind == "trafo":
             return distribution.trafo(y).numpy()
         if self.kind in ("density", "hazard"):
             value = getattr(distribution, f"log_{self.kind}")(y)
             value = torch.where(torch.from_numpy(absent), -np.inf, value)
+            if isinstance(basis, Smooth) and basis.log and not distribution.counts and (y == 0).any():
+                value = torch.where(torch.from_numpy(y == 0), _log_hazard_at_zero(distribution), value)
         elif self.kind == "cumhazard":
             # Where the hazard is too small to hold, its logarithm is still that of the CDF.
             lower = distribution.log_cdf(y)
@@ -197,6 +220,18 @@ class Curve:
         else:
             value = getattr(distribution, f"log_{self.kind}")(y)
         return (value if self.log else value.exp()).numpy()
+
+
+def _log_hazard_at_zero(distribution: Distribution) -> torch.Tensor:
+    """Return the limit under a logarithm, where the hazard near 0 is a power of y: infinite, constant or 0."""
+    nearer, near = distribution.log_hazard(np.array([[1e-290, 1e-200]])).split(1, dim=1)
+    return torch.where((nearer - near).abs() < 1e-6, near, torch.where(nearer > near, np.inf, -np.inf))
+
+
+def is_time(fitted: Fitted) -> bool:
+    """Whether the outcome cannot be negative."""
+    outcome = fitted.encoder.outcome
+    return isinstance(outcome, Continuous) and (outcome.log or outcome.starts_at_zero or outcome.time)
 
 
 def level_values(fitted: Fitted) -> np.ndarray | None:
@@ -245,7 +280,8 @@ def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inp
     if kind == "mean" and at is None:
         values = level_values(fitted)
         _warn_if_improper(distribution)
-        return rows.expand(in_blocks(lambda part: mean(part, values), distribution, 1 + fitted.basis.size), name=kind)
+        width = 1 if isinstance(fitted.basis, Steps) else 1 + fitted.basis.size  # steps are summed in their own blocks
+        return rows.expand(in_blocks(lambda part: mean(part, values), distribution, width), name=kind)
     if kind == "class":
         numbers = np.arange(fitted.basis.size + 1)[None]
         likeliest = in_blocks(lambda part: part.log_density(numbers).argmax(1), distribution, numbers.size)
@@ -265,9 +301,15 @@ def _at_own_response(fitted: Fitted, data: Any, kind: str, log: bool, inputs: Ma
 
 
 def _warn_if_improper(distribution: Distribution) -> None:
-    if isinstance(distribution.basis, Smooth) and len(distribution):
-        ends = distribution.quantile(np.array([[1e-4, 1 - 1e-4]]))
-        if np.isinf(ends).any():
+    if isinstance(basis := distribution.basis, Smooth) and len(distribution):
+        ends = replace(distribution, basis=replace(basis, reach=None)).quantile(np.array([[1e-4, 1 - 1e-4]]))
+        beyond = distribution.log_survivor(np.array([[basis.follow_up]])).exp().max()
+        if beyond > EXTRAPOLATED:
+            warn(
+                f"Up to {beyond:.0%} of the probability lies after {basis.follow_up:g}, the last observed value, so "
+                "this mean rests on extrapolation. Give at= for the restricted mean."
+            )
+        elif np.isinf(np.maximum(ends, basis.start)).any():
             warn(
                 "h is flat beyond an end of its support, so some probability lies at infinity and the mean does not "
                 "exist. This is the restricted mean, with that probability put at the end; a median needs no such step."

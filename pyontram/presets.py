@@ -44,11 +44,14 @@ class Polr(Model):
 class BernsteinModel(Model):
     """The options of ``Colr``, ``Coxph``, ``BoxCox`` and ``Lehmann``.
 
-    By default h is a polynomial of the smoothed logit of the outcome's own distribution. Any of
+    The smooth h is by default a polynomial of the smoothed logit of the outcome's own distribution. Any of
     ``support``, ``prob`` and ``log_first`` selects the classical basis, a polynomial of y or log y.
 
     Args:
-        order: The degree of the Bernstein polynomial.
+        baseline: ``"smooth"`` for tram's h, ``"steps"`` for a jump at each observed value, or ``"auto"`` for the smooth
+            h where it can be trusted. Any of the options from ``order`` on asks for the smooth h.
+        ties: For ``Coxph``: ``"efron"`` (if not given) or ``"breslow"``. It asks for the partial likelihood.
+        order: The degree of the Bernstein polynomial; 6 if not given.
         support: The ends of the polynomial, on the scale of y. Outside them h is a straight line.
         prob: The quantiles of the outcome that give the support; (0.1, 0.9) if not given.
         log_first: Whether h is a polynomial of log y.
@@ -62,14 +65,20 @@ class BernsteinModel(Model):
         formula: str,
         data: Any,
         *,
-        order: int = 6,
+        baseline: str = "auto",
+        ties: str | None = None,
+        order: int | None = None,
         support: Sequence[float] | None = None,
         prob: Sequence[float] | None = None,
         log_first: bool | None = None,
-        extrapolate: bool = False,
+        extrapolate: bool | None = None,
         **options: Any,
     ) -> None:
-        recipe = Recipe.bernstein(order, support, prob, log_first, extrapolate)
+        if ties is not None and self.preset.name != "Coxph":
+            raise PyontramError(f"ties= is for the partial likelihood of Coxph. {self.preset.name} needs no such rule.")
+        recipe = Recipe.of(
+            baseline, ties, order=order, support=support, prob=prob, log_first=log_first, extrapolate=extrapolate
+        )
         super().__init__(self.preset, formula, data, options, recipe)
 
 
@@ -80,7 +89,7 @@ class Colr(BernsteinModel):
 
 
 class Coxph(BernsteinModel):
-    """Proportional hazards with a smooth baseline: P(Y > y) = exp(−exp(h(y) + xβ))."""
+    """Proportional hazards: P(Y > y) = exp(−exp(h(y) + xβ)). With steps, β maximises Cox's partial likelihood."""
 
     preset = Family("Coxph", "Proportional hazards regression", "cloglog", 1)
 

@@ -17,15 +17,18 @@ from pyontram.inference import (
     assumptions,
     calibration,
     concordance,
+    cox_residuals,
     crossvalidation,
     delta,
     learnt,
     likelihood_ratio,
     marginal,
     profile,
+    proportionality,
     scores,
     wald,
 )
+from pyontram.inference.baseline import baseline
 from pyontram.inference.bootstrap import Bootstrap, bootstrap
 from pyontram.inference.failure import failure, marked
 from pyontram.inference.refits import Refits
@@ -71,12 +74,15 @@ class Results:
 
     @property
     def baseline(self) -> pd.Series:
-        """The parameters of h; with strata, the reference's and then each difference from it."""
-        return wald.baseline(self.fitted)["estimate"].rename(None)
+        """The parameters of h; strata have their own steps or, otherwise, differences from the reference."""
+        return baseline(self.fitted)["estimate"].rename(None)
 
     @property
     def llf(self) -> float:
-        """The log-likelihood of the training rows. Beside a network it flatters the fit."""
+        """The log-likelihood of the training rows. Beside a network it flatters the fit.
+
+        For ``Coxph`` with steps it is the partial one. Likelihoods under a smooth h and under steps are not comparable.
+        """
         return self.fitted.estimate.loglik
 
     @property
@@ -194,11 +200,18 @@ class Results:
         rows = self._observed(newdata, inputs, weights)
         return float(np.sum(rows.log_likelihood() * (1 if rows.table.weights is None else rows.table.weights)))
 
-    def residuals(self, newdata: Any = None, type: str = "score", seed: Any = None, inputs: Inputs = None) -> pd.Series:
+    def residuals(self, newdata: Any = None, type: str = "score", seed: Any = None, inputs: Inputs = None) -> Any:
         """``"score"`` or ``"surrogate"`` residuals, positive where the outcome is larger than expected.
 
-        As in tram, a score residual is multiplied by its row's weight.
+        As in tram, a score residual is multiplied by its row's weight. ``Coxph`` with steps also has those of R's
+        ``coxph``, for its training rows: ``"martingale"`` and, with a column per coefficient, ``"coefficient_score"``,
+        ``"dfbeta"``, ``"schoenfeld"`` and ``"scaled_schoenfeld"``.
         """
+        check_choice("type", type, ("score", "surrogate", *cox_residuals.TYPES))
+        if type in cox_residuals.TYPES and newdata is not None:
+            raise PyontramError(f'type="{type}" is for the training rows. Leave newdata out, or use type="score".')
+        if type in cox_residuals.TYPES or (type == "score" and newdata is None and self.fitted.likelihood == "partial"):
+            return cox_residuals.residuals(self.refits, type)
         return assumptions.residuals(self._observed(newdata, inputs), type, seed)
 
     def contributions(self, newdata: Any = None, inputs: Inputs = None) -> pd.DataFrame:
@@ -271,7 +284,7 @@ class Results:
 
     def proportionality(self) -> pd.DataFrame:
         """A test of proportional odds or hazards for each term, with the formula that relaxes it, and ``overall``."""
-        return marked(assumptions.proportionality(self.refits), self.fitted)
+        return marked(proportionality.proportionality(self.refits), self.fitted)
 
     def compare_links(self) -> pd.DataFrame:
         """The same terms under each link, best AIC first."""

@@ -9,12 +9,12 @@ import pyontram
 
 LAYERS = [
     "errors limits atomic migrations",
-    "links likelihood response matrix partitions bases",
-    "rows family distribution estimate moments formula",
+    "links likelihood response matrix partitions bases chain",
+    "rows family distribution stepwise estimate moments formula",
     "classical inputs",
-    "partial",
+    "partial posing",
     "neural",
-    "fitted prediction findings",
+    "fitted prediction findings choice",
     "inference archive",
     "report",
     "results",

@@ -14,7 +14,8 @@ SMOOTH = [pt.Colr, pt.Coxph, pt.BoxCox, pt.Lehmann, pt.Lm, pt.Survreg]
 
 @pytest.mark.parametrize("model", SMOOTH)
 def test_types_agree_with_each_other(model, data):
-    fit, new, at = model("value | s ~ x + offset(w / 9) | z", data).fit(), data[:4], np.array([1.5, 2.5, 4])
+    options = {"baseline": "smooth"} if model is pt.Coxph else {}
+    fit, new, at = model("value | s ~ x + offset(w / 9) | z", data, **options).fit(), data[:4], np.array([1.5, 2.5, 4])
 
     def get(kind, where=at):
         return fit.predict(new, kind, where).to_numpy()

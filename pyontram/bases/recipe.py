@@ -1,6 +1,6 @@
 """The options of a continuous basis, checked, and the basis that they give for a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,13 @@ import numpy as np
 from pyontram import limits
 from pyontram.bases.marginal import Marginal
 from pyontram.bases.smooth import Smooth
-from pyontram.errors import PyontramError, check_count
+from pyontram.errors import PyontramError, check_choice, check_count
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """``baseline`` and ``ties`` are as the presets take them; the rest describes the smooth h."""
+
     order: int = 1
     support: tuple[float, float] | None = None
     prob: tuple[float, float] | None = None
@@ -20,9 +22,28 @@ class Recipe:
     extrapolate: bool = False
     linear: bool = False
     fixed_slope: float | None = None
+    baseline: str = "smooth"
+    ties: str | None = None
 
     @classmethod
-    def bernstein(cls, order: int, support: Any, prob: Any, log_first: Any, extrapolate: bool) -> "Recipe":
+    def of(cls, baseline: str, ties: str | None, **smooth: Any) -> "Recipe":
+        """Check the options. One that belongs to a single kind of h asks for that kind."""
+        check_choice("baseline", baseline, ("auto", "smooth", "steps"))
+        given = [name for name, value in smooth.items() if value is not None]
+        if ties is not None:
+            check_choice("ties", ties, ("efron", "breslow"))
+            if given or baseline == "smooth":
+                other = f"{given[0]}=" if given else 'baseline="smooth"'
+                raise PyontramError(f"ties= belongs to the step h, and {other} to the smooth one. Leave one out.")
+        if given and baseline == "steps":
+            raise PyontramError(f'{given[0]}= shapes the smooth h, which baseline="steps" does not use. Leave one out.')
+        baseline = "smooth" if given else "steps" if ties else baseline
+        return replace(cls.bernstein(**{name: smooth[name] for name in given}), baseline=baseline, ties=ties)
+
+    @classmethod
+    def bernstein(
+        cls, order: int = 6, support: Any = None, prob: Any = None, log_first: Any = None, extrapolate: bool = False
+    ) -> "Recipe":
         check_count("order", order, 1, limits.BERNSTEIN_ORDER)
         support, prob = _increasing_pair("support", support), _increasing_pair("prob", prob)
         if prob is not None and not (prob[0] >= 0 and prob[1] <= 1):

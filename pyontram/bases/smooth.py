@@ -16,6 +16,19 @@ from pyontram.bases.inner import InnerMap
 
 
 @dataclass(frozen=True)
+class Reach:
+    """What the data say of the outcome's range.
+
+    None lies below ``start``, which is 0 for a time. ``last`` is the largest value observed, and ``censored`` says that
+    some rows are known only to lie above theirs.
+    """
+
+    start: float
+    last: float
+    censored: bool
+
+
+@dataclass(frozen=True)
 class Smooth:
     """h(y) = B(t), where t runs from 0 to 1 as g(y) runs from ``lower`` to ``upper``.
 
@@ -31,6 +44,17 @@ class Smooth:
     extrapolate: bool = False
     linear: bool = False
     fixed_slope: float | None = None
+    reach: Reach | None = None
+
+    @property
+    def start(self) -> float:
+        """The least possible outcome."""
+        return -np.inf if self.reach is None else self.reach.start
+
+    @property
+    def follow_up(self) -> float:
+        """The value past which the data say nothing of h. A linear h extrapolates by design."""
+        return self.reach.last if self.reach is not None and self.reach.censored and not self.linear else np.inf
 
     @property
     def size(self) -> int:

@@ -71,7 +71,10 @@ class Chunker:
     def _pieces(self, rows: Rows) -> list[Piece]:
         response = rows.response
         if isinstance(self.basis, Thresholds):
-            return [self._piece(rows, slice(None), (response.lower, response.upper))]
+            pieces = [self._piece(rows, slice(None), (response.lower, response.upper))]
+            if response.entry is not None and response.exit is not None:
+                pieces.append(self._piece(rows, slice(None), (response.entry, response.exit), sign=-1))
+            return pieces
         close, log_width = narrow(self.basis, response.lower, response.upper)
         constant = float((rows.frequencies * log_width)[close].sum())
         kinds: list[tuple[np.ndarray, tuple[np.ndarray, ...], dict[str, Any]]] = [

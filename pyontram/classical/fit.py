@@ -1,14 +1,21 @@
 """Solve a classical problem, and say in the user's terms what is wrong with the result."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from pyontram.bases.steps import Steps
+from pyontram.classical.fitter import Fitter
 from pyontram.classical.newton import Maximum
-from pyontram.classical.problem import Problem
+from pyontram.distribution import Basis
 from pyontram.errors import PyontramError, listing
 from pyontram.estimate import Estimate
 
+PEAKS_DISAGREE = 0.1
+"""The standard errors by which a coefficient must differ between two peaks for a warning."""
 
-def estimate(problem: Problem, found: Maximum, null_loglik: float) -> tuple[Estimate, list[str]]:
+
+def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estimate, list[str]]:
     """Return the estimate at a maximum, and notes on how it was reached."""
     if not np.isfinite(found.evaluation.value):
         raise PyontramError(
@@ -29,6 +36,14 @@ def estimate(problem: Problem, found: Maximum, null_loglik: float) -> tuple[Esti
             "level, or part of the support has no data. Predictions there are limits; merge strata or levels, "
             "or lower order=."
         )
+    if (rival := found.rival) is not None and len(beta):
+        other = problem.split(np.pad(rival.point, (0, len(found.point) - len(rival.point))))[2]
+        if not (np.abs(other - beta) <= PEAKS_DISAGREE * np.sqrt(np.diag(covariance.coefficients))[: len(beta)]).all():
+            notes.append(
+                "Under truncation this likelihood has several peaks that disagree on the coefficients. The fit is the "
+                f"highest found; the next lies {found.evaluation.value - rival.evaluation.value:.3g} lower in "
+                'log-likelihood. Compare with baseline="steps", which for Coxph has a single peak, or lower order=.'
+            )
     if covariance.merged_ties:
         notes.append("The information is not positive definite, so standard errors treat tied parameters of h as one.")
     result = Estimate(
@@ -48,8 +63,21 @@ def estimate(problem: Problem, found: Maximum, null_loglik: float) -> tuple[Esti
         covariance.units,
         covariance.flat,
         covariance.finite,
+        chain=covariance.chain,
     )
     return result, notes
+
+
+def without_empty_steps(basis: Basis, result: Estimate) -> tuple[Basis, Estimate]:
+    """Leave out the steps to which the maximum gives no probability, as it does to most under interval censoring."""
+    if not isinstance(basis, Steps) or result.joint is None or len(result.theta) > 1:
+        return basis, result
+    theta, stratum = result.theta[0], basis.stratum[basis.has_threshold]
+    rises = (np.diff(theta, prepend=-np.inf) > 1e-8) | (np.diff(stratum, prepend=-1) > 0)
+    kept, parameters = ~basis.has_threshold, np.append(rises, np.ones(len(result.coefficients), bool))
+    kept[basis.has_threshold] = rises
+    joint = result.joint[np.ix_(parameters, parameters)]
+    return basis.keeping(kept), replace(result, theta=result.theta[:, rises], joint=joint)
 
 
 def coefficient_notes(result: Estimate, names: list[str], has_errors: bool) -> list[str]:

@@ -93,18 +93,19 @@ class Banded:
         return np.concatenate([solve(gradient[:size]) - np.einsum("ij,j->i", spread, rest), rest])
 
 
-def invert(information: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+def invert(information: np.ndarray, active: np.ndarray, merge: bool = False) -> tuple[np.ndarray, np.ndarray, bool]:
     """Return the covariance, a basis of the directions without information, and whether ties were merged.
 
-    ``active`` constraints are ignored unless the information is indefinite without them.
+    ``active`` constraints are ignored unless the information is indefinite without them, or ``merge`` is set.
     """
     scaled, scale = equilibrate(information)
-    factor = cholesky(scaled, 1e-13)
+    merge = merge and len(active) > 0
+    factor = None if merge else cholesky(scaled, 1e-13)
     if factor is not None:
         inverse = torch.cholesky_inverse(torch.from_numpy(factor)).numpy()
         return inverse * scale * scale[:, None], np.zeros((len(scale), 0)), False
     values, vectors = np.linalg.eigh(scaled)
-    merged = bool(values[0] < -1e-9 and len(active))
+    merged = merge or bool(values[0] < -1e-9 and len(active))
     if merged:
         face = tangent(active * scale)
         values, vectors = np.linalg.eigh(face.T @ scaled @ face)

@@ -24,13 +24,17 @@ MOST_GAIN = 1e8
 
 @dataclass(frozen=True)
 class Maximum:
-    """``drift`` is a direction in which the function rises for ever towards a limit, if there is one."""
+    """``drift`` is a direction in which the function rises for ever towards a limit, if there is one.
+
+    ``rival`` is a lower peak that a climb from another start has reached.
+    """
 
     point: np.ndarray
     evaluation: Evaluation
     iterations: int
     converged: bool
     drift: np.ndarray | None = None
+    rival: "Maximum | None" = None
 
 
 def maximise(

@@ -161,6 +161,15 @@ class Objective:
             result[piece.rows] += piece.sign * part.T.cpu().numpy()
         return result
 
+    def threshold_scores(self, chunk: Chunk, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the thresholds that each row touches and its unweighted scores for them, each ``(ends, rows)``."""
+        touched, scores = [], []
+        for piece in chunk.pieces:
+            local = self._local(piece, parameters)
+            touched += [end.slots[0][0] for end in piece.ends]
+            scores += [piece.sign * _times(first, local.rate) for first in local.first]
+        return torch.stack(touched).cpu().numpy(), torch.stack(scores).cpu().numpy()
+
 
 def _times(values: Tensor, *factors: Tensor | None) -> Tensor:
     return reduce(torch.mul, (factor for factor in factors if factor is not None), values)

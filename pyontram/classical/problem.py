@@ -1,6 +1,6 @@
-"""One maximum likelihood problem: rank, coordinates, constraints, the climb and the covariance."""
+"""The full likelihood as a problem: rank, coordinates, constraints and the way to its maximum."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
@@ -9,67 +9,72 @@ import numpy as np
 import torch
 
 from pyontram import limits
+from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import StepOptions, Steps
+from pyontram.bases.support import Ends, find_support
 from pyontram.bases.thresholds import Thresholds
+from pyontram.chain import Chain
 from pyontram.classical.chunks import Chunk, Chunker
 from pyontram.classical.coordinates import Coordinates
-from pyontram.classical.information import Banded, invert
-from pyontram.classical.limiting import flat_directions, profiled
-from pyontram.classical.newton import Maximum, maximise
-from pyontram.classical.objective import Objective
-from pyontram.classical.rank import survey
-from pyontram.classical.robust import robust_covariance
+from pyontram.classical.fitter import Fitter
+from pyontram.classical.information import Banded
+from pyontram.classical.newton import Maximum
+from pyontram.classical.objective import Evaluation, Objective
+from pyontram.classical.rank import survey, survey_within
+from pyontram.classical.robust import by_unit, unit_numbers, unit_sums
+from pyontram.classical.robust_chain import Influence, robust_chain
 from pyontram.classical.start import initial_baseline, take_census
-from pyontram.distribution import Basis
+from pyontram.distribution import Basis, tensor
 from pyontram.errors import PyontramError
 from pyontram.family import Family
 from pyontram.matrix import Matrix
-from pyontram.partitions import Partitions
+from pyontram.partitions import HELD_CELLS, Partitions
 from pyontram.rows import Rows
 
 JOINT_UP_TO = 300
 """Thresholds up to which their own covariance is formed; past it, the information is kept banded."""
+LIFTS = (0.0, 3.0, -3.0)
+"""Under truncation, what further starts add to h: they put more or less probability before the entry."""
+UNSEEN_EXCESS = 0.1
+"""A peak is spurious if it puts this much more probability than another before the first entry. It gains its height
+from a flat h where nothing was observed, and its β is far from that of the step fit."""
+RIVAL_WITHIN = 4.0
+"""A peak this near the highest in log-likelihood is its rival, and so is the peak that the usual start leads to."""
 
 
-@dataclass(frozen=True)
-class Covariance:
-    """The covariance of (β, γ) and, unless there are too many thresholds, the ``joint`` one with θ.
-
-    ``separated`` marks the coefficients that run off to infinity. The fields from ``robust`` on are as in ``Estimate``.
-    """
-
-    coefficients: np.ndarray
-    joint: np.ndarray | None
-    separated: np.ndarray
-    merged_ties: bool = False
-    robust: bool = False
-    clusters: int | None = None
-    units: int | None = None
-    flat: np.ndarray | None = None
-    finite: np.ndarray | None = None
-
-
-class Problem:
+class Problem(Fitter):
     """Parameters are θ block by block, the weight of ``rows.curves`` if given, β, then γ.
 
     ``corners`` are the rows of the strata design at which h must be monotone. Collinear columns are
     dropped; ``kept`` holds the positions of the others. With ``free_constant`` the shift has an intercept
-    of its own where h cannot supply one. With ``sampling`` the weights are sampling weights.
+    of its own where h cannot supply one. With ``sampling`` the weights are sampling weights. Steps are found
+    afresh from the rows, and then fitted as the thresholds of an ordinal model.
     """
 
     def __init__(
         self,
         family: Family,
-        basis: Basis,
+        basis: Basis | StepOptions,
         rows: Partitions[Rows],
         corners: np.ndarray | None = None,
         device: torch.device | str = "cpu",
         free_constant: bool = False,
         sampling: bool = False,
     ) -> None:
+        given, self.support = rows, None
+        if isinstance(basis, Steps | StepOptions):
+            options = basis.options if isinstance(basis, Steps) else basis
+            self.support = find_support(Ends.merge(rows.collect(_ends)), replace(options, ties=None))
+            basis, self.merges_ties = self.support.steps, True
+            rows = rows.transform(partial(coded, basis))
         self.family, self.basis, self.sampling = family, basis, sampling
         self.census = census = take_census(rows, basis)
+        self.count, self.weight, self.clustered = census.rows, census.weight, census.pilot.cluster is not None
         strata = census.pilot.strata.width
-        self.location = survey(rows, census.pilot, census.complete, _location)
+        if isinstance(basis, Steps) and census.pilot.stratum is not None:
+            self.location = survey_within(rows, basis.options.strata)
+        else:
+            self.location = survey(rows, census.pilot, census.complete, _location)
         self.spread = survey(rows, census.pilot, census.complete, attrgetter("scale"))
         kept = self.location.kept
         self.kept = {"strata": kept[kept < strata], "shift": kept[kept >= strata] - strata, "scale": self.spread.kept}
@@ -79,9 +84,10 @@ class Problem:
         select = partial(_select, self.kept, self.constant)
         self.pilot = pilot = select(census.pilot)
         self.blocks, self.curved = 1 + pilot.strata.width, pilot.curves is not None
-        sizes = (self.blocks * basis.size + self.curved, pilot.shift.width, pilot.scale.width)
-        self.plain = isinstance(basis, Thresholds) and sizes[0] == basis.size and not census.ranges
-        banded = self.plain and basis.size > JOINT_UP_TO
+        self.sizes = sizes = (self.blocks * basis.size + self.curved, pilot.shift.width, pilot.scale.width)
+        ordered = not census.ranges and pilot.response.entry is None if self.support is None else self.support.banded
+        self.plain = isinstance(basis, Thresholds) and sizes[0] == basis.size and ordered
+        self.chained = banded = self.plain and basis.size > JOINT_UP_TO
         dense_size = sum(sizes[banded:])
         if dense_size > limits.PARAMETERS:
             raise PyontramError(
@@ -99,7 +105,7 @@ class Problem:
             dense_size,
             device,
         )
-        self.rows = rows.transform(partial(_select, self.kept, False))
+        self.rows = given.transform(partial(_select, self.kept, False))
         self.corners = None if corners is None else corners[:, self.kept["strata"]]
         self.chunks = rows.transform(select).transform(self.chunker)
         self.objective = Objective(family, sizes, banded)
@@ -107,10 +113,8 @@ class Problem:
             [np.tile(~basis.fixed, self.blocks), np.ones(sum(sizes) - self.blocks * basis.size, bool)]
         )
         self.constraints = self._constraints(corners)
-        self.unit = census.weight / census.rows
 
     def on(self, rows: Partitions[Rows], basis: Basis | None = None) -> "Problem":
-        """Return the same problem for other rows with the columns of ``self.rows``."""
         return Problem(
             self.family, basis or self.basis, rows, self.corners, self.chunker.device, self.constant, self.sampling
         )
@@ -129,31 +133,28 @@ class Problem:
             rules[-1, self.objective.sizes[0] - 1] = 1
         return rules
 
+    def evaluate(self, point: np.ndarray) -> Evaluation:
+        return self.objective.total(self.chunks, point)
+
     def climb(self, start: np.ndarray, objective: Objective | None = None, **options: Any) -> Maximum:
         """Maximise over all rows; a shorter ``objective`` leaves the last parts out."""
-        objective, size = objective or self.objective, len(start)
-        settings: dict[str, Any] = {
-            "function": partial(objective.total, self.chunks),
-            "free": self.free[:size],
-            "constraints": self.constraints[:, :size],
-            "tolerance": 1e-12 * self.unit,
-            "stale": 0.0 if self.census.rows < 50_000 else 1e-6,
-            "flat": max(1e-9, 1e-13 * self.census.rows) * self.unit,
-        }
-        return maximise(start=start, **settings | options)
+        return super().climb(start, **{"function": partial((objective or self.objective).total, self.chunks)} | options)
+
+    def initial(self) -> np.ndarray:
+        """Return a θ from which to start."""
+        shares = None if self.support is None else self.support.shares
+        theta = initial_baseline(self.family, self.basis, self.census, shares)
+        return np.pad(theta, (0, self.sizes[0] - len(theta)))
 
     def null(self) -> tuple[np.ndarray, float]:
-        """Return θ and the log-likelihood without shift and scale terms."""
-        theta = np.zeros(self.objective.sizes[0])
-        theta[: self.basis.size] = initial_baseline(self.family, self.basis, self.census)
-        if self.plain and self.pilot.offset is None:
+        theta = self.initial()
+        if self.plain and self.support is None and self.pilot.offset is None:
             counts = self.census.outcome
             return theta, float((counts * np.log(counts / counts.sum())).sum())
         found = self._from_pilot(theta, replace(self.objective, sizes=(len(theta), 0, 0)))
         return (found.point if found.drift is None else theta), found.evaluation.value
 
     def solve(self) -> tuple[Maximum, float]:
-        """Return the maximum, in working coordinates, and the log-likelihood of the null model."""
         theta, null_value = self.null()
         baseline, shifts, scales = self.objective.sizes
         objective = replace(self.objective, sizes=(baseline, shifts, 0))
@@ -166,9 +167,38 @@ class Problem:
             other = self.climb(logit.point, objective)
             found = other if other.evaluation.value > found.evaluation.value + 1e-6 * self.unit else found
             found = found if logit.drift is None else replace(found, converged=True, drift=logit.drift)
+        if isinstance(self.basis, Smooth) and self.census.truncated:
+            found = self._highest_peak(found, objective)
+            if shifts:
+                null_objective = replace(objective, sizes=(baseline, 0, 0))
+                null_value = self._highest_peak(self.climb(theta, null_objective), null_objective).evaluation.value
         if scales:
             found = self._with_scale(np.append(found.point if found.drift is None else start, np.zeros(scales)))
         return found, null_value
+
+    def _highest_peak(self, found: Maximum, objective: Objective) -> Maximum:
+        """Climb from other starts too, as a truncated likelihood can have several peaks."""
+        start = np.pad(self.initial(), (0, objective.sizes[1]))
+        untruncated = partial(objective.total, self.chunks.transform(_without_truncation))
+        starts = [self.climb(start, function=untruncated, iterations=20).point]
+        starts += [start + lift * np.pad(self.basis.constant, (0, len(start) - self.basis.size)) for lift in LIFTS]
+        peaks = [peak for peak in (found, *(self.climb(point, objective) for point in starts)) if peak.converged]
+        if not peaks:
+            return found
+        unseen = [self._before_first_entry(peak.point) for peak in peaks]
+        peaks = [peak for peak, share in zip(peaks, unseen) if share <= min(unseen) + UNSEEN_EXCESS]
+        level = max(peak.evaluation.value for peak in peaks) - 1e-4 * self.unit
+        best = next(peak for peak in peaks if peak.evaluation.value > level)
+        lower = [peak for peak in peaks if peak.evaluation.value <= level and peak.drift is None]
+        lower = [peak for peak in lower if peak is found or peak.evaluation.value > level - RIVAL_WITHIN * self.unit]
+        return replace(best, rival=max(lower, key=lambda peak: peak.evaluation.value, default=None))
+
+    def _before_first_entry(self, point: np.ndarray) -> float:
+        """Return a typical row's probability of an outcome before any row has entered."""
+        entry, offset = self.pilot.response.entry, self.pilot.offset
+        first = np.array([[-np.inf if entry is None else entry.min()]])
+        h = self.basis.evaluate(tensor(point[None, : self.basis.size]), first)
+        return float(self.family.link.log_cdf(h + (0 if offset is None else self.family.sign * offset.mean())).exp())
 
     def _from_pilot(self, start: np.ndarray, objective: Objective, floor: float = -np.inf) -> Maximum:
         if self.census.complete or not self.location.seen_in_pilot or 100 * len(start) > len(self.pilot):
@@ -216,7 +246,6 @@ class Problem:
         return self.climb(start, free=self.free & (np.arange(len(start)) < len(start) - len(gamma)))
 
     def natural(self, working: np.ndarray) -> np.ndarray:
-        """Convert parameters, along the first axis, from working coordinates to the user's."""
         baseline, chunker = self.objective.sizes[0], self.chunker
         coefficients = self.natural_coefficients(working[baseline:])
         theta = working[: baseline - self.curved].reshape(self.blocks, self.basis.size, *working.shape[1:]).copy()
@@ -227,7 +256,6 @@ class Problem:
         return np.concatenate([flat, working[baseline - self.curved : baseline], coefficients])
 
     def split(self, working: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray, float]:
-        """Return the user's θ by block, the weight of the curves, β, γ and the shift's own intercept."""
         baseline, shifts, _ = self.objective.sizes
         ends = np.cumsum([baseline - self.curved, self.curved, shifts - self.constant, self.constant])
         theta, curve, beta, constant, gamma = np.split(self.natural(working), ends)
@@ -239,64 +267,51 @@ class Problem:
             [self.chunker.shift.natural(working[:shifts]), self.chunker.scale.natural(working[shifts:])]
         )
 
-    def drifting(self, found: Maximum) -> np.ndarray:
-        """Return which coefficients run off to infinity."""
-        baseline = self.objective.sizes[0]
-        if found.drift is None:
-            return np.zeros(len(self.free) - baseline, bool)
-        moves = np.abs(self.natural_coefficients(found.drift[baseline:])) * self._column_spreads()
-        return (moves > 1e-5 * max(moves.max(initial=0), np.abs(found.drift[:baseline]).max())) | self.inverse(found)[1]
+    def influence(self, point: np.ndarray, inverse: np.ndarray) -> list:
+        parts = self.chunks.collect(partial(_influence, self.objective, point, inverse, self.sampling))
+        return [part for chunks in parts for part in chunks]
 
-    def _column_spreads(self) -> np.ndarray:
-        shift = self.kept["shift"] + self.census.pilot.strata.width
-        variances = [np.diag(self.location.covariance)[shift], np.ones(int(self.constant))]
-        return np.sqrt(np.concatenate([*variances, np.diag(self.spread.covariance)[self.kept["scale"]]]))
+    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool) -> Chain | None:
+        information = found.evaluation.information
+        assert isinstance(information, Banded)
+        if robust and self.rows.lazy and self.count * (3 + sum(self.sizes[1:])) > HELD_CELLS:
+            return None  # the sandwich needs every row's scores at once
+        spread = information.eliminate()[1]
+        theta, coefficients = np.split(self.natural(np.vstack([-spread, np.eye(spread.shape[1])])), [len(spread)])
+        try:
+            chain = Chain.of_information(information.band, theta @ np.linalg.inv(coefficients))
+        except np.linalg.LinAlgError:
+            return None
+        if not robust:
+            return chain
+        chunks = [chunk for part in self.chunks.collect(list) for chunk in part]
+        unit, factors = unit_numbers(Rows.stack(self.rows.collect(replace)), self.sampling)
+        by_row = np.vstack([self.objective.scores(chunk, found.point, inverse) for chunk in chunks])
+        at, scores = map(np.hstack, zip(*(self.objective.threshold_scores(chunk, found.point) for chunk in chunks)))
+        end, row = np.nonzero(scores)
+        influence = Influence.of_scores(chain, unit[row], at[end, row], scores[end, row] * factors[row])
+        return robust_chain(chain, influence, unit_sums(self.natural_coefficients(by_row.T).T, unit, factors))
 
-    def _flat(self, found: Maximum, unknown: np.ndarray) -> np.ndarray:
-        working = profiled(found.evaluation.information, self.free, self.objective.sizes[0]) / self.census.weight
-        back = np.linalg.inv(self.natural_coefficients(np.eye(len(working))))
-        return flat_directions(back.T @ working @ back, self._column_spreads(), unknown)
 
-    def inverse(self, found: Maximum) -> tuple[np.ndarray, np.ndarray, bool]:
-        """Return rows of the inverse information, which coefficients lack any, and whether ties were merged.
+def coded(steps: Steps, rows: Rows) -> Rows:
+    """Return the rows with their response as ranges of thresholds."""
+    return replace(rows, response=steps.coded(rows.response, rows.stratum_numbers))
 
-        The rows are all of them or, if the information is banded, those of the coefficients.
-        """
-        information, baseline = found.evaluation.information, self.objective.sizes[0]
-        if isinstance(information, Banded):
-            _, spread, schur = information.eliminate()
-            inverse, blind, _ = invert(schur, np.zeros((0, len(schur))))
-            cross = (torch.from_numpy(inverse) @ torch.from_numpy(spread).T).numpy()
-            return np.hstack([-cross, inverse]), (blind**2).sum(axis=1) > 1e-6, False
-        free, rules = self.free, self.constraints
-        tight = np.abs(rules @ found.point) < 1e-8 * np.abs(found.point[:baseline]).max()
-        inverse = np.zeros_like(information)
-        inverse[np.ix_(free, free)], blind, merged = invert(information[np.ix_(free, free)], rules[tight][:, free])
-        return inverse, (blind[free[:baseline].sum() :] ** 2).sum(axis=1) > 1e-6, merged
 
-    def covariance(self, found: Maximum, robust: bool = False) -> Covariance:
-        """Return the inverse information or, with clusters, sampling weights or ``robust``, the robust covariance."""
-        inverse, blind, merged = self.inverse(found)
-        baseline, banded, clustered = self.objective.sizes[0], self.objective.banded, self.pilot.cluster is not None
-        robust, units, fragile = robust or clustered or self.sampling, None, np.zeros_like(blind)
-        if robust:
-            between = robust_covariance(self, found, inverse)
-            matrix, units, fragile = between.covariance, between.units, between.unknown[0 if banded else baseline :]
-        else:
-            convert = self.natural_coefficients if banded else self.natural
-            matrix = convert(convert(inverse[:, baseline:] if banded else inverse).T)
-        matrix = (matrix + matrix.T) / 2
-        coefficients = matrix if banded else matrix[baseline:, baseline:].copy()
-        separated = self.drifting(found)
-        unknown, flat, finite = blind | separated | fragile, None, None
-        if unknown.any():
-            flat = np.vstack([self._flat(found, blind | separated), np.eye(len(unknown))[fragile]])
-            finite = coefficients.copy()
-        coefficients[unknown] = coefficients[:, unknown] = np.nan
-        clusters = units if clustered else None
-        return Covariance(
-            coefficients, None if banded else matrix, separated, merged, robust, clusters, units, flat, finite
-        )
+def _ends(rows: Rows) -> Ends:
+    return Ends.of(rows.response, rows.stratum_numbers, rows.frequencies)
+
+
+def _without_truncation(chunks: list[Chunk]) -> list[Chunk]:
+    return [replace(chunk, pieces=[piece for piece in chunk.pieces if piece.sign > 0]) for chunk in chunks]
+
+
+def _influence(
+    objective: Objective, point: np.ndarray, inverse: np.ndarray, sampling: bool, chunks: list[Chunk]
+) -> list:
+    return [
+        by_unit(objective.scores(chunk, point, inverse), chunk.weights, chunk.cluster, sampling) for chunk in chunks
+    ]
 
 
 def _select(kept: dict[str, np.ndarray], constant: bool, rows: Rows) -> Rows:

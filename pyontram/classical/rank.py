@@ -1,10 +1,11 @@
 """Which columns of a design are collinear with the intercept and the columns before them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.linalg import solve_triangular
 
@@ -22,7 +23,10 @@ WELL_CONDITIONED = 1e-4
 
 @dataclass(frozen=True)
 class Geometry:
-    """Moments of a design. Row j of ``aliases`` gives dropped column j from (1, kept columns)."""
+    """Moments of a design. Row j of ``aliases`` gives dropped column j from (1, kept columns).
+
+    Where strata have steps of their own, the covariance is that within them, and an alias has a constant for each.
+    """
 
     mean: np.ndarray
     covariance: np.ndarray
@@ -59,6 +63,51 @@ def survey(rows: Partitions[Rows], pilot: Rows, complete: bool, pick: Callable[[
         whole = sampled if complete else _eliminate(*_centred(rows.collect(moments), centre))
         return replace(whole, seen_in_pilot=len(sampled.kept) == len(whole.kept))
     return Geometry(mean, covariance, np.arange(matrix.width), np.zeros((0, matrix.width + 1)), True)
+
+
+def survey_within(rows: Partitions[Rows], strata: int) -> Geometry:
+    """Study the shift columns of rows whose strata each have their own constant."""
+    totals = np.sum(rows.collect(partial(_stratum_totals, strata)), axis=0)
+    means = totals[:, 1:] / np.maximum(totals[:, :1], 1)
+    covariance = np.sum(rows.collect(partial(_products_within, means)), axis=0) / totals[:, 0].sum()
+    return within_strata(means, covariance, np.diag(covariance))
+
+
+def within_strata(means: np.ndarray, covariance: np.ndarray, squares: np.ndarray) -> Geometry:
+    """Take each stratum's ``means``, a covariance within them, and the mean ``squares`` that it was computed from."""
+    if not np.isfinite(covariance).all():
+        raise PyontramError("A column of the design is so large that its square overflows. Rescale it.")
+    varies = np.diag(covariance) > COLLINEAR * squares
+    found = _eliminate(np.abs(means).max(axis=0), covariance * np.outer(varies, varies))
+    slopes, dropped = found.aliases[:, 1:], np.setdiff1d(np.arange(len(covariance)), found.kept)
+    constants = means[:, dropped].T - slopes @ means[:, found.kept].T
+    return replace(found, mean=means.mean(axis=0), aliases=np.hstack([constants, slopes]), seen_in_pilot=False)
+
+
+def stratum_means(values: np.ndarray, stratum: np.ndarray, strata: int) -> np.ndarray:
+    """Return the mean of each stratum's rows; 0 for a stratum without any."""
+    means = pd.DataFrame(values).groupby(stratum).mean().reindex(range(strata), fill_value=0.0).to_numpy(dtype=float)
+    return means.reshape(strata, *values.shape[1:])
+
+
+def _dense_blocks(rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for block in row_blocks(len(rows), rows.shift.width, 0):
+        yield rows.shift.take(block).toarray(), rows.stratum_numbers[block]
+
+
+def _stratum_totals(strata: int, rows: Rows) -> np.ndarray:
+    totals = np.zeros((strata, 1 + rows.shift.width))
+    for x, stratum in _dense_blocks(rows):
+        np.add.at(totals, stratum, np.column_stack([np.ones(len(x)), x]))
+    return totals
+
+
+def _products_within(means: np.ndarray, rows: Rows) -> np.ndarray:
+    products = np.zeros((rows.shift.width,) * 2)
+    for x, stratum in _dense_blocks(rows):
+        x -= means[stratum]
+        products += x.T @ x
+    return products
 
 
 def _moments(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pyontram.bases.steps import Steps
 from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.rank import Geometry
 from pyontram.errors import PyontramError
@@ -14,18 +15,18 @@ from pyontram.response import Response
 from pyontram.rows import Rows
 
 if TYPE_CHECKING:
-    from pyontram.classical.problem import Problem
+    from pyontram.classical.fitter import Fitter
 
 
-def replicate(problem: "Problem", rows: Partitions[Rows]) -> tuple[np.ndarray, np.ndarray]:
+def replicate(problem: "Fitter", rows: Partitions[Rows]) -> tuple[np.ndarray, np.ndarray]:
     """Return the user's parameters from these rows, in the order of ``problem``, and which run off to infinity.
 
     ``rows`` have the columns of ``problem.rows``. A parameter that they do not identify is NaN.
     """
     basis, size = problem.basis, len(problem.free)
     values, infinite = np.full(size, np.nan), np.zeros(size, bool)
-    source = np.arange(basis.size)
-    if isinstance(basis, Thresholds):  # the rows can miss a level, whose two thresholds then coincide
+    source = np.arange(basis.size if problem.sizes[0] else 0)
+    if type(basis) is Thresholds:  # the rows can miss a level, whose two thresholds then coincide
         seen = np.unique(np.concatenate(rows.collect(_levels)))
         if len(seen) < 2:
             return values, infinite
@@ -38,7 +39,10 @@ def replicate(problem: "Problem", rows: Partitions[Rows]) -> tuple[np.ndarray, n
         return values, infinite
     if not found.converged:
         return values, infinite
-    positions, baseline = _positions(problem, other, source), other.objective.sizes[0]
+    if isinstance(basis, Steps) and isinstance(other.basis, Steps) and len(source):
+        steps, stratum = basis.values[basis.has_threshold], basis.stratum[basis.has_threshold]
+        source = other.basis.threshold(other.basis.last_at_or_below(steps, stratum), stratum)
+    positions, baseline = _positions(problem, other, source), other.sizes[0]
     drifting = np.append(np.zeros(baseline, bool), other.drifting(found))
     if found.drift is not None:
         moves = np.abs(other.natural(found.drift)[:baseline])
@@ -58,11 +62,11 @@ def _renumbered(seen: np.ndarray, cuts: np.ndarray) -> np.ndarray:
 
 
 def _with_levels(seen: np.ndarray, rows: Rows) -> Rows:
-    response = Response(_renumbered(seen, rows.response.lower), _renumbered(seen, rows.response.upper))
+    response = Response(*(_renumbered(seen, end) for end in vars(rows.response).values() if end is not None))
     return replace(rows, response=response, curves=None if rows.curves is None else rows.curves[:, seen[:-1]])
 
 
-def _positions(problem: "Problem", other: "Problem", source: np.ndarray) -> np.ndarray:
+def _positions(problem: "Fitter", other: "Fitter", source: np.ndarray) -> np.ndarray:
     """Return where each parameter of ``problem`` stands among those of ``other``; −1 if it is not identified."""
     size, strata = other.basis.size, problem.blocks - 1
     location, level_known = _identified(other.location)
@@ -70,7 +74,7 @@ def _positions(problem: "Problem", other: "Problem", source: np.ndarray) -> np.n
     blocks = np.append(0 if level_known else -1, np.where(location[:strata] < 0, -1, location[:strata] + 1))
     known = (blocks[:, None] >= 0) & (source >= 0) & (source < size) & spread_known
     theta = np.where(known, blocks[:, None] * size + source, -1).ravel()
-    baseline, shifts, _ = other.objective.sizes
+    baseline, shifts, _ = other.sizes
     known = (location[strata:] >= 0) & (spread_known or not problem.family.scale_shift)
     beta = np.where(known, baseline + location[strata:] - (other.blocks - 1), -1)
     constant = [baseline + shifts - 1 if other.constant and level_known else -1] * problem.constant
@@ -85,7 +89,8 @@ def _identified(design: Geometry) -> tuple[np.ndarray, bool]:
     """
     places, spread = np.full(len(design.mean), -1), np.sqrt(np.abs(np.diag(design.covariance)))
     dropped = np.setdiff1d(np.arange(len(places)), design.kept)
-    shares = np.abs(design.aliases[:, 1:]) * spread[design.kept]
+    constants, slopes = np.hsplit(np.abs(design.aliases), [design.aliases.shape[1] - len(design.kept)])
+    shares = slopes * spread[design.kept]
     involved = (shares > 1e-6 * spread[dropped, None]).any(axis=0)
     places[design.kept] = np.where(involved, -1, np.arange(len(design.kept)))
-    return places, bool((np.abs(design.aliases[:, 0]) <= 1e-6 * spread[dropped]).all())
+    return places, bool((constants <= 1e-6 * spread[dropped, None]).all())

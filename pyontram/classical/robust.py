@@ -17,10 +17,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from pyontram.classical.chunks import Chunk
 from pyontram.classical.newton import Maximum
-from pyontram.classical.objective import Objective
 from pyontram.classical.replicate import replicate
 from pyontram.errors import PyontramError
 from pyontram.estimate import JACKKNIFE_BELOW
@@ -28,7 +27,7 @@ from pyontram.partitions import Partitions
 from pyontram.rows import Rows
 
 if TYPE_CHECKING:
-    from pyontram.classical.problem import Problem
+    from pyontram.classical.fitter import Fitter
 
 
 @dataclass(frozen=True)
@@ -59,20 +58,19 @@ def between_units(influence: pd.DataFrame, change_without: Callable[[Any], np.nd
     return Robust(changes.T @ changes * (count - 1) / count, unknown.any(axis=0), count)
 
 
-def robust_covariance(problem: "Problem", found: Maximum, inverse: np.ndarray) -> Robust:
+def robust_covariance(problem: "Fitter", found: Maximum, inverse: np.ndarray) -> Robust:
     """Return the covariance of the user's parameters, given rows of the inverse information in working ones."""
-    rows, clustered = problem.census.rows, problem.pilot.cluster is not None
-    convert = problem.natural_coefficients if problem.objective.banded else problem.natural
+    rows, clustered = problem.count, problem.clustered
+    convert = problem.natural_coefficients if problem.chained else problem.natural
     if not clustered and problem.sampling and rows < JACKKNIFE_BELOW:
         return robust_covariance(problem.on(_rows_as_clusters(problem)), found, inverse)
-    influence = partial(_influence, problem.objective, found.point, inverse, problem.sampling)
-    parts = [part for chunks in problem.chunks.collect(influence) for part in chunks]
+    parts = problem.influence(found.point, inverse)
     if not clustered:
         matrix = convert(convert(np.sum(parts, axis=0)).T) * (rows / (rows - 1) if problem.sampling else 1)
         return Robust(matrix, np.zeros(len(matrix), bool), rows if problem.sampling else None)
     sums = pd.concat(parts).groupby(level=0, sort=False).sum()
     estimate, size = problem.natural(found.point), len(inverse)
-    separated = np.append(np.zeros(problem.objective.sizes[0], bool), problem.drifting(found))
+    separated = np.append(np.zeros(problem.sizes[0], bool), problem.drifting(found))
 
     def change_without(label: Any) -> np.ndarray:
         values, infinite = replicate(problem, problem.rows.transform(partial(_without, label)))
@@ -86,22 +84,28 @@ def _without(label: Any, rows: Rows) -> Rows:
     return rows.take(np.flatnonzero(pd.Index(rows.cluster) != label))
 
 
-def _rows_as_clusters(problem: "Problem") -> Partitions[Rows]:
+def _rows_as_clusters(problem: "Fitter") -> Partitions[Rows]:
     rows = Rows.stack(problem.rows.collect(replace))
     return Partitions([replace(rows, cluster=np.arange(len(rows)))])
 
 
-def _influence(
-    objective: Objective, point: np.ndarray, inverse: np.ndarray, sampling: bool, chunks: list[Chunk]
-) -> list:
-    """Return per chunk the clusters' summed influence or, without clusters, its cross-product."""
-    parts = []
-    for chunk in chunks:
-        influence = objective.scores(chunk, point, inverse)
-        weighted = influence if chunk.weights is None else influence * chunk.weights[:, None]
-        if chunk.cluster is None:
-            # A frequency w stands for w independent rows; a sampling weight, for one row that counts w times.
-            parts.append(weighted.T @ (weighted if sampling else influence))
-        else:
-            parts.append(pd.DataFrame(weighted).groupby(chunk.cluster, sort=False).sum())
-    return parts
+def by_unit(
+    influence: np.ndarray, weights: np.ndarray | None, cluster: np.ndarray | None, sampling: bool
+) -> np.ndarray | pd.DataFrame:
+    """From the rows' unweighted influence to the clusters' sums or, without clusters, its cross-product."""
+    weighted = influence if weights is None else influence * weights[:, None]
+    if cluster is None:
+        # A frequency w stands for w independent rows; a sampling weight, for one row that counts w times.
+        return weighted.T @ (weighted if sampling else influence)
+    return pd.DataFrame(weighted).groupby(cluster, sort=False).sum()
+
+
+def unit_numbers(rows: Rows, sampling: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's unit, and the factor on its influence that gives the same sums of squares as ``by_unit``."""
+    if rows.cluster is not None:
+        return pd.factorize(rows.cluster)[0], rows.frequencies
+    return np.arange(len(rows)), rows.frequencies if sampling else np.sqrt(rows.frequencies)
+
+
+def unit_sums(influence: np.ndarray, unit: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return csr_array((factors, (unit, np.arange(len(unit))))) @ influence

@@ -27,6 +27,7 @@ class Census:
     outcome: np.ndarray
     ranges: bool
     pilot: Rows
+    truncated: bool
 
     @property
     def complete(self) -> bool:
@@ -42,6 +43,7 @@ def take_census(rows: Partitions[Rows], basis: Basis) -> Census:
         outcomes.sum(axis=0) if isinstance(basis, Thresholds) else np.array([outcomes.min(), outcomes.max()]),
         any(part.ranges for part in parts),
         Rows.stack([part.pilot for part in parts]),
+        any(part.truncated for part in parts),
     )
 
 
@@ -61,15 +63,17 @@ def _census(basis: Basis, partitions: int, rows: Rows) -> Census | None:
     size = max(LEAST_PILOT, min(total // 10, PILOT_ROWS), min(total // 50, 10 * PILOT_ROWS))
     stride = total // size | 1
     pilot = rows if stride == 1 else rows.take(np.arange(0, len(rows), stride))
-    return Census(len(rows), float(len(rows) if rows.weights is None else rows.weights.sum()), outcome, ranges, pilot)
+    truncated = any(end is not None and np.isfinite(end).any() for end in (response.entry, response.exit))
+    weight = float(len(rows) if rows.weights is None else rows.weights.sum())
+    return Census(len(rows), weight, outcome, ranges, pilot, truncated)
 
 
-def initial_baseline(family: Family, basis: Basis, census: Census) -> np.ndarray:
-    """Return parameters of h under which every row has a moderate probability."""
+def initial_baseline(family: Family, basis: Basis, census: Census, shares: np.ndarray | None = None) -> np.ndarray:
+    """Return parameters of h under which every row has a moderate probability; thresholds from ``shares`` if given."""
     pilot = census.pilot
     shift = 0.0 if pilot.offset is None else family.sign * pilot.offset.mean()
     if isinstance(basis, Thresholds):
-        shares = np.cumsum(census.outcome)[:-1] / census.outcome.sum()
+        shares = np.cumsum(census.outcome)[:-1] / census.outcome.sum() if shares is None else shares
         return family.link.quantile(tensor(shares)).numpy() - shift
     t, extremes = (basis.locate(y)[0] for y in (pilot.response.point, census.outcome))
     t = t[np.isfinite(t)]

@@ -1,12 +1,13 @@
 """The left side of a formula, read from a table as a ``Response``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pyontram.bases.steps import Steps
 from pyontram.errors import PyontramError, listing
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.functions import Coded
@@ -110,12 +111,24 @@ def _distinct(evaluator: Evaluator, table: Table) -> list[tuple[list[Any], list[
 
 @dataclass(frozen=True)
 class Continuous:
-    """``log`` says that h takes a logarithm; ``starts_at_zero`` that the response is a positive time."""
+    """``log`` says that h takes a logarithm, and ``starts_at_zero`` that a smooth curve is P(Y ≤ 0) = 0 at 0.
+
+    For a ``time``, an interval from 0 is open below and entry at 0 is no truncation.
+    """
 
     log: bool = False
     starts_at_zero: bool = False
+    time: bool = False
 
     def read(self, evaluator: Evaluator, table: Table) -> Response:
+        response = self._as_written(evaluator, table)
+        if not self.time:
+            return response
+        lower, upper, entry = response.lower, response.upper, response.entry
+        lower = np.where((lower == 0) & (upper > 0) & np.isfinite(upper), -np.inf, lower)
+        return replace(response, lower=lower, entry=None if entry is None else np.where(entry == 0, -np.inf, entry))
+
+    def _as_written(self, evaluator: Evaluator, table: Table) -> Response:
         parsed = evaluator.parsed
         name, form = parsed.response, parsed.form
         if form == "between":
@@ -157,6 +170,40 @@ class Continuous:
         beyond = (exit_ < upper) & np.isfinite(upper) | (exit_ <= lower) & (lower < upper)
         table.refuse(beyond, f"{name} lies above its right truncation point", fix)
         return Response(np.maximum(lower, entry), np.minimum(upper, exit_), entry, exit_)
+
+
+class Extent(NamedTuple):
+    """The ``least`` and ``most`` finite end; whether a row is open above; whether one is left-censored at 0."""
+
+    least: float
+    most: float
+    open_above: bool
+    below_zero: bool
+
+    @classmethod
+    def of(cls, outcome: Continuous, evaluator: Evaluator, tables: Partitions[Table]) -> "Extent":
+        least, most, open_above, below_zero = zip(*tables.collect(partial(_extent, outcome, evaluator)))
+        return cls(min(least), max(most), any(open_above), any(below_zero))
+
+
+def _extent(outcome: Continuous, evaluator: Evaluator, table: Table) -> Extent:
+    response = outcome.read(evaluator, table)
+    lower, upper = response.lower, response.upper
+    ends = [end for end in (lower, upper, response.entry) if end is not None]
+    least = min(end.min(initial=np.inf, where=np.isfinite(end)) for end in ends)
+    most = max(end.max(initial=-np.inf, where=np.isfinite(end)) for end in ends)
+    return Extent(float(least), float(most), bool(np.isinf(upper).any()), bool((np.isinf(lower) & (upper <= 0)).any()))
+
+
+@dataclass(frozen=True)
+class Stepped(Continuous):
+    """A continuous outcome read as the levels of its ``steps``, which is how networks are trained on it."""
+
+    steps: Steps | None = None
+
+    def read(self, evaluator: Evaluator, table: Table) -> Response:
+        assert self.steps is not None
+        return self.steps.coded(super().read(evaluator, table), np.zeros(len(table), np.int64))
 
 
 def _events(evaluator: Evaluator, table: Table) -> np.ndarray:

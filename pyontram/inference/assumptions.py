@@ -14,7 +14,7 @@ from pyontram.classical.problem import Problem
 from pyontram.distribution import tensor
 from pyontram.errors import PyontramError, check_choice
 from pyontram.inference.likelihood_ratio import require_counts
-from pyontram.inference.proportionality import proportionality, relaxing  # noqa: F401
+from pyontram.inference.proportionality import relaxing
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, standard_errors, term_columns
 from pyontram.links import LINKS

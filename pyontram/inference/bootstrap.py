@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.classical.problem import Problem
 from pyontram.classical.replicate import replicate
 from pyontram.errors import check_count, warn
 from pyontram.inference.refits import Refits
@@ -67,7 +66,7 @@ def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
     fitted.require_classical("The bootstrap", "Repeated rows would fall on both sides of the folds; use conf_int().")
     check_count("replicates", replicates, 2, 1_000_000)
     rows, generator = refits.block, np.random.default_rng(seed)
-    problem = Problem(fitted.family, fitted.basis, Partitions([rows]), refits.corners)
+    problem = refits.problem()
     units = independent_units(rows.frequencies, rows.cluster, fitted.estimate.sampling)
     draws = np.full((replicates, len(fitted.encoder.names)), np.nan)
     for draw in draws:

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from pyontram.errors import PyontramError, check_count
 from pyontram.fitted import Fitted
 from pyontram.formula.training import Source
 from pyontram.inference.refits import Refits
 from pyontram.inference.scores import Scored
-from pyontram.inference.wald import normal_table
+from pyontram.inference.wald import normal_table, upper_tail
+from pyontram.inputs import repeats
+from pyontram.inputs.overlap import refuse_training_rows
 from pyontram.neural.folds import assign_folds, split_subjects
 from pyontram.prediction import NewRows
 
@@ -32,34 +33,30 @@ def _weighted(source: Source, weights: np.ndarray) -> Source:
 
 
 def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) -> Scored:
-    """Score every training row by a refit to the other folds. Clusters stay whole."""
+    """Score every training row by a refit to the other folds. Clusters and repeated inputs stay whole."""
     check_count("folds", folds, 2, 10_000)
     source = replace(refits.source, formula=formula or refits.fitted.encoder.parsed.without(None))
     rows, generator, parts = refits.block, np.random.default_rng(seed), []
     weights = rows.frequencies
-    if rows.cluster is None and (weights % 1 == 0).all() and (weights > 1).any():
+    groups = repeats.groups(refits.fitted.encoder.parsed, refits.model.tables.parts[0], rows.cluster)
+    if rows.cluster is None and groups is None and (weights % 1 == 0).all() and (weights > 1).any():
         shares = split_subjects(weights, folds, generator)
     else:
-        shares = weights * (assign_folds(rows, folds, generator) == np.arange(folds)[:, None])
+        shares = weights * (assign_folds(rows, folds, generator, groups) == np.arange(folds)[:, None])
     for held in shares[shares.any(axis=1)]:
+        if rows.stratum is not None and not np.isin(rows.stratum, rows.stratum[held < weights]).all():
+            raise PyontramError(
+                "Some strata are too small for a baseline of their own in every fold, or lie within one cluster, so "
+                "their held-out rows cannot be predicted. Merge strata or leave them out, or compare models by "
+                "drop1() or wald_terms(), which need no baseline."
+            )
         training, testing = (_weighted(source, part) for part in (weights - held, held))
         parts.append(_scored(_refit(refits, training), testing))
     cluster = (
         None if source.cluster is None else np.concatenate([part.cluster for part in parts if part.cluster is not None])
     )
     losses = pd.concat([part.losses for part in parts], join="inner", ignore_index=True)
-    return Scored(losses, np.concatenate([part.weights for part in parts]), cluster)
-
-
-def _refuse_training_rows(refits: Refits, new: Source) -> None:
-    encoder, old = refits.fitted.encoder, refits.source.data
-    columns = [*encoder.parsed.outcomes, *(name for name, c in encoder.schema.items() if c.kind != "objects")]
-    columns = [name for name in columns if name in old and name in new.data]
-    seen, given = (pd.util.hash_pandas_object(frame[columns], index=True) for frame in (old, new.data))
-    if len(given) >= 20 and given.isin(seen).all():
-        raise PyontramError(
-            "These are training rows, which flatter the term. Pass new rows, or none to cross-validate."
-        )
+    return Scored(losses, np.concatenate([part.weights for part in parts]), cluster, refits.fitted.estimate.sampling)
 
 
 def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed: int, alpha: float) -> pd.Series:
@@ -70,7 +67,7 @@ def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed:
     else:
         table = refits.fitted.encoder.table(new.data, new.inputs, True, new.weights, new.cluster)
         new = new if table.kept is None else new.take(table.kept)
-        _refuse_training_rows(refits, new)
+        refuse_training_rows(refits.fitted.encoder.parsed, refits.model.tables.parts[0], table)
         smaller = _refit(refits, replace(refits.source, formula=reduced))
         with_term, without = _scored(refits.fitted, new), _scored(smaller, new)
     losses: Any = [part.losses["nll"].to_numpy() for part in (with_term, without)]
@@ -80,12 +77,12 @@ def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed:
         )
     gain, weights = losses[1] - losses[0], with_term.weights
     mean = np.average(gain, weights=weights)
-    if with_term.cluster is None:
-        variance = weights @ (gain - mean) ** 2 * weights.sum() / (weights.sum() - 1)
+    if with_term.units is None:
+        variance, df = weights @ (gain - mean) ** 2 * weights.sum() / (weights.sum() - 1), np.inf
     else:
-        sums = np.bincount(pd.factorize(with_term.cluster)[0], weights * (gain - mean))
-        variance = sums @ sums * len(sums) / (len(sums) - 1)
-    row = normal_table([mean], [np.sqrt(variance) / weights.sum()], [term], alpha).iloc[0]
-    row["p"] = ndtr(-row["z"]) if row["se"] > 0 else 1.0
+        sums = np.bincount(pd.factorize(with_term.units)[0], weights * (gain - mean))
+        variance, df = sums @ sums * len(sums) / (len(sums) - 1), len(sums) - 1
+    row = normal_table([mean], [np.sqrt(variance) / weights.sum()], [term], alpha, df).iloc[0]
+    row["p"] = upper_tail(row["z"], df) if row["se"] > 0 else 1.0
     scores = {"nll_with": np.average(losses[0], weights=weights), "nll_without": np.average(losses[1], weights=weights)}
     return pd.Series(scores | row.rename({"estimate": "gain"}).to_dict(), name=term)

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from pyontram.classical.fitter import Fitter
 from pyontram.classical.information import Banded
 from pyontram.classical.newton import Maximum
 from pyontram.classical.objective import Evaluation
-from pyontram.classical.problem import Problem
 from pyontram.errors import check_alpha, check_choice
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import standard_errors
@@ -20,8 +20,8 @@ from pyontram.inference.wald import standard_errors
 class Restriction:
     """Fits with one coefficient held at a value, in coordinates of which that coefficient is one."""
 
-    def __init__(self, problem: Problem, best: Maximum, coefficient: int) -> None:
-        self.problem, self.best, self.baseline = problem, best, problem.objective.sizes[0]
+    def __init__(self, problem: Fitter, best: Maximum, coefficient: int) -> None:
+        self.problem, self.best, self.baseline = problem, best, problem.sizes[0]
         size = len(best.point) - self.baseline
         row = problem.natural_coefficients(np.eye(size))[coefficient]
         pivot = int(np.flatnonzero(row)[0])
@@ -35,7 +35,7 @@ class Restriction:
     @np.errstate(all="ignore")  # a trial point may overflow, and is then rejected
     def _function(self, point: np.ndarray) -> Evaluation:
         k, back = self.baseline, self.back
-        found = self.problem.objective.total(self.problem.chunks, np.append(point[:k], back @ point[k:]))
+        found = self.problem.evaluate(np.append(point[:k], back @ point[k:]))
         information = found.information
         if isinstance(information, Banded):
             information = replace(

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyontram.bases.steps import Steps
+from pyontram.classical.fit import without_empty_steps
+from pyontram.classical.fitter import Fitter
 from pyontram.classical.newton import Maximum
-from pyontram.classical.problem import Problem
 from pyontram.errors import PyontramError
 from pyontram.family import Family
 from pyontram.fitted import Fitted
 from pyontram.formula.training import Source
 from pyontram.partitions import Partitions
+from pyontram.posing import pose
 from pyontram.rows import Rows
 
 if TYPE_CHECKING:
@@ -56,19 +59,33 @@ class Refits:
                 "This needs the rows in memory, but the fit is to a Dask frame. Refit on a pandas sample."
             )
 
+    def problem(
+        self, rows: Partitions[Rows] | None = None, family: Family | None = None, corners: np.ndarray | None = None
+    ) -> Fitter:
+        """Return the problem of the same model, or with other rows, another link or other strata.
+
+        Given a ``family``, steps are fitted by the full likelihood, so that all links are alike.
+        """
+        fitted, basis = self.fitted, self.fitted.basis
+        if family is not None and isinstance(basis, Steps):
+            basis = replace(basis, options=replace(basis.options, ties=None))
+        corners = self.corners if corners is None else corners
+        return pose(family or fitted.family, basis, rows or self.rows, corners, fitted.estimate.sampling)
+
     def solve(
         self, rows: Partitions[Rows] | None = None, family: Family | None = None, corners: np.ndarray | None = None
-    ) -> tuple[Problem, Maximum]:
-        """Maximise the likelihood of the same model, or with other rows, another link or other strata."""
-        corners = self.corners if corners is None else corners
-        problem = Problem(
-            family or self.fitted.family,
-            self.fitted.basis,
-            rows or self.rows,
-            corners,
-            sampling=self.fitted.estimate.sampling,
-        )
+    ) -> tuple[Fitter, Maximum]:
+        """Return that problem and its maximum."""
+        problem = self.problem(rows, family, corners)
         return problem, problem.solve()[0]
+
+    def coarse(self) -> "Refits":
+        """Return the same model as an ordinal one on a few steps that all strata share, if it has a step h."""
+        if not isinstance(self.fitted.basis, Steps):
+            return self
+        self._require_memory()
+        model = self.model.coarse()
+        return Refits(model.fitted(), model, self.options)
 
     def require_likelihood(self, what: str) -> None:
         """Refuse a method that takes the likelihood at face value where it cannot be."""
@@ -97,12 +114,15 @@ class Refits:
         covariance = problem.covariance(found, robust=True)
         estimate = replace(
             self.fitted.estimate,
+            theta=problem.split(found.point)[0],
             robust=True,
             covariance=covariance.coefficients,
             joint=covariance.joint,
             finite=covariance.finite,
+            chain=covariance.chain,
         )
-        return replace(self.fitted, estimate=estimate)
+        basis, estimate = without_empty_steps(problem.basis, estimate)
+        return replace(self.fitted, basis=basis, estimate=estimate)
 
 
 def attained(found: Maximum) -> float:

@@ -1,7 +1,6 @@
 """Standard errors, Wald tests and intervals, and the ratios that follow from the coefficients."""
 
 from collections.abc import Mapping
-from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -42,24 +41,6 @@ def coefficients(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     estimate = fitted.estimate
     errors = standard_errors(estimate.covariance)
     return normal_table(estimate.coefficients, errors, fitted.encoder.names, alpha, estimate.error_df)
-
-
-def baseline(fitted: Fitted) -> pd.DataFrame:
-    """Return the parameters of h as users see them, with standard errors where they are known."""
-    basis, estimate = fitted.basis, fitted.estimate
-    if fitted.ordinal is not None:
-        levels = [fitted.ordinal.levels[at] for at in fitted.ordinal.observed]
-        names = [f"{below}|{above}" for below, above in pairwise(levels)]
-    elif isinstance(basis, Smooth) and basis.linear:
-        names = ["Intercept", f"log({fitted.outcome_name})" if basis.log else fitted.outcome_name]
-    else:
-        names = [f"theta{j}" for j in range(basis.size)]
-    names += [f"{name}:{stratum}" for stratum in fitted.encoder.strata.names for name in names]
-    errors = np.full(len(names), np.nan)
-    if estimate.joint is not None:
-        convert = np.kron(np.eye(len(estimate.theta)), basis.reported(np.eye(basis.size)))
-        errors = standard_errors(convert @ estimate.joint[: len(names), : len(names)] @ convert.T)
-    return pd.DataFrame({"estimate": basis.reported(estimate.theta.T).T.ravel(), "se": errors}, index=names)
 
 
 def has_ratio(fitted: Fitted) -> np.ndarray:

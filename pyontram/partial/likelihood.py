@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from pyontram import limits
+from pyontram.classical.rank import stratum_means
 from pyontram.partial.risksets import RiskSets
 from pyontram.rows import Rows
 
@@ -68,19 +69,14 @@ class PartialLikelihood:
         stratum, weights = rows.stratum_numbers, rows.frequencies
         sets = RiskSets.of(rows.response, stratum)
         offset = np.zeros(len(rows)) if rows.offset is None else rows.offset
-        x, offset = (part - stratum_means(part, stratum)[stratum] for part in (rows.shift.toarray(), offset))
+        parts, strata = (rows.shift.toarray(), offset), int(stratum.max()) + 1
+        x, offset = (part - stratum_means(part, stratum, strata)[stratum] for part in parts)
         return cls(sets, Ties.of(sets, weights, ties, copies), np.ascontiguousarray(x), offset, weights, stratum)
 
     def at(self, beta: np.ndarray) -> "Sums":
         log_risk = self.x @ beta + self.offset
         highest = pd.Series(log_risk).groupby(self.stratum).transform("max").to_numpy()
         return Sums(self, log_risk - highest)
-
-
-def stratum_means(values: np.ndarray, stratum: np.ndarray) -> np.ndarray:
-    """Return the mean of the rows of each stratum number; NaN for a number without rows."""
-    means = pd.DataFrame(values).groupby(stratum).mean().reindex(range(stratum.max() + 1)).to_numpy()
-    return means.reshape(len(means), *values.shape[1:])
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.classical.problem import Problem
 from pyontram.errors import PyontramError, check_choice, listing
 from pyontram.partitions import Partitions
+from pyontram.posing import pose
 from pyontram.r import bridge, translate
 from pyontram.results import Results
 
@@ -53,7 +53,7 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     if fitted.estimate.robust:
         # The weights as given, read as frequencies: that is what R's functions report.
         plain = replace(refits.block, cluster=None)
-        problem = Problem(fitted.family, fitted.basis, Partitions([plain]), refits.corners)
+        problem = pose(fitted.family, fitted.basis, Partitions([plain]), refits.corners, sampling=False)
         covariance = problem.covariance(problem.solve()[0]).coefficients / refits.model.weighting.unit
         errors = pd.Series(np.sqrt(np.diag(covariance)), errors.index)
     return differences(fit, errors, cdf, theirs).assign(peer=peer, version=bridge.version(peer))

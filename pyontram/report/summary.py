@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import Steps
 from pyontram.fitted import Fitted
 from pyontram.inference import wald
+from pyontram.inference.baseline import baseline
 from pyontram.inference.likelihood_ratio import ratio_test
 from pyontram.report import networks
 from pyontram.report.document import Facts, Summary
@@ -29,9 +31,11 @@ def summarise(fitted: Fitted, alpha: float) -> Summary:
         parts += [_coefficients(fitted, alpha), " ".join(_reading(fitted))]
     if wald.why_no_location_scale(fitted) is None:
         parts += _location_scale(fitted, alpha)
-    if not fitted.family.baseline:
+    if not fitted.family.baseline and not isinstance(fitted.basis, Steps):
         parts.append(_baseline(fitted))
     parts.append(_classical(fitted) if fitted.ensemble is None else networks.facts(fitted.ensemble))
+    if fitted.choice:
+        parts.append(_choice(fitted))
     parts += [f"Warning: {note}" for note in fitted.notes]
     return Summary(f"{fitted.family.title} ({fitted.family.name})", parts)
 
@@ -46,7 +50,7 @@ def equation(fitted: Fitted) -> str:
         for n in parsed.networks
         if n.intercept
     ]
-    given += ["stratum"] * bool(fitted.encoder.strata.kept)
+    given += ["stratum"] * bool(fitted.encoder.strata.kept or fitted.encoder.groups)
     h = "theta_k" + "".join(f"({name})" for name in given) if fitted.ordinal else f"h({' | '.join(['y', *given])})"
     if isinstance(basis, Smooth) and basis.linear and not given and not fitted.encoder.scale.kept:
         h = f"theta_1 + theta_2 * {'log(y)' if basis.log else 'y'}"
@@ -60,7 +64,8 @@ def equation(fitted: Fitted) -> str:
 
 def _model(fitted: Fitted) -> Facts:
     sample, encoder, basis = fitted.sample, fitted.encoder, fitted.basis
-    rows = f"{sample.used:,} used" + (f", with weights that sum to {sample.weight:,.10g}" if sample.weighted else "")
+    weights = "sampling weights" if fitted.estimate.sampling else "frequencies"
+    rows = f"{sample.used:,} used" + (f", with {weights} that sum to {sample.weight:,.10g}" if sample.weighted else "")
     rows += f"; {sample.incomplete:,} dropped"
     if sample.incomplete:
         rows += f" for missing values ({', '.join(f'{name}: {count:,}' for name, count in sample.missing.items())})"
@@ -81,6 +86,8 @@ def _model(fitted: Fitted) -> Facts:
         lower, upper = basis.unlocate(np.array([0.0, 1.0]))
         scale = "the smoothed logit of the outcome's distribution" if basis.inner else "log(y)" if basis.log else "y"
         facts.append(("h", f"Bernstein polynomial of order {basis.order} in {scale}, on [{lower:.6g}, {upper:.6g}]"))
+    elif isinstance(basis, Steps):
+        facts += _steps(fitted, basis)
     references = {
         k: v
         for design in (encoder.strata, encoder.shift, encoder.scale)
@@ -91,12 +98,33 @@ def _model(fitted: Fitted) -> Facts:
     return facts
 
 
-def _table(table: pd.DataFrame, corner: str, alpha: float, ratios: pd.DataFrame | None, name: str) -> Grid:
+def _steps(fitted: Fitted, steps: Steps) -> Facts:
+    finite = steps.values[np.isfinite(steps.values)]
+    text = f"{len(finite):,} steps from {finite.min():.6g} to {finite.max():.6g}"
+    text += ", each for a group of neighbouring values" * steps.grouped
+    if steps.options.ties:
+        text += f"; Cox's partial likelihood, with {steps.options.ties.title()}'s rule for ties"
+    facts = [("h", f"{text}; fit.baseline has them")]
+    if (groups := fitted.encoder.groups) is not None:
+        names = " by ".join(map(fitted.encoder.parsed.label, groups.expressions))
+        eventless = np.isinf(steps.values[steps.starts[:-1]]).sum()
+        text = f"{len(groups):,} of {names}, each with its own steps"
+        facts.append(("Strata", text + f"; {eventless:,} without events" * bool(eventless)))
+    return facts
+
+
+def _choice(fitted: Fitted) -> str:
+    if isinstance(fitted.basis, Steps):
+        return f'h has steps because {fitted.choice}. baseline="smooth" gives tram\'s numbers.'
+    return f'h is smooth because {fitted.choice}. These are tram\'s numbers, as from baseline="smooth".'
+
+
+def _table(table: pd.DataFrame, corner: str, alpha: float, ratios: pd.DataFrame | None, name: str, df: float) -> Grid:
     header = [
         corner,
         "coef",
         "std err",
-        "z",
+        "z" if np.isinf(df) else "t",
         "p",
         *([name] if ratios is not None else []),
         f"{100 * (1 - alpha):g}% interval",
@@ -126,7 +154,7 @@ def _coefficients(fitted: Fitted, alpha: float) -> Grid:
     table, ensemble = wald.coefficients(fitted, alpha), fitted.ensemble
     shown = fitted.effect.name is not None and wald.has_ratio(fitted).any()
     ratios = wald.ratios(fitted, table[["lower", "upper"]]) if shown else None
-    grid = _table(table, "", alpha, ratios, fitted.effect.name or "")
+    grid = _table(table, "", alpha, ratios, fitted.effect.name or "", fitted.estimate.error_df)
     for row, value, separated in zip(grid.rows, table["estimate"], fitted.estimate.separated):
         row[1] = ("+inf" if value > 0 else "-inf") if separated else row[1]
     if ensemble is None:
@@ -165,6 +193,9 @@ def _reading(fitted: Fitted) -> list[str]:
             if estimate.clusters
             else "robust (sandwich)"
         )
+        by += ", as the weights are sampling weights" * (estimate.sampling and not estimate.clusters)
+        by += ", by the leave-one-out jackknife" * estimate.jackknife
+        by += f"; tests and intervals use t on {estimate.error_df:,} degrees of freedom" * (estimate.units is not None)
         sentences.append(f"Standard errors are {by}.")
     if ensemble is not None:
         sentences += networks.reading(fitted, ensemble)
@@ -199,14 +230,12 @@ def _location_scale(fitted: Fitted, alpha: float) -> list[Grid | str | Facts]:
     reading += " The offset is on the scale of h here, and of y in R." * bool(fitted.encoder.parsed.offsets)
     how = "fixed" if fitted.basis.fixed.any() else "maximum likelihood, divisor n"
     reading += f" The scale sigma is {number(sigma)} ({how})."
-    return [
-        _table(table, f"As in R's {'lm' if fitted.family.name == 'Lm' else 'survreg'}", alpha, ratios, "time ratio"),
-        reading,
-    ]
+    corner = f"As in R's {'lm' if fitted.family.name == 'Lm' else 'survreg'}"
+    return [_table(table, corner, alpha, ratios, "time ratio", fitted.estimate.error_df), reading]
 
 
 def _baseline(fitted: Fitted) -> Grid:
-    table, notes = wald.baseline(fitted), []
+    table, notes = baseline(fitted), []
     if len(table) > MOST_THRESHOLDS:
         notes.append(f"These are the first and last of {len(table):,}; fit.baseline has all.")
         table = table.iloc[np.r_[:3, -3:0]]
@@ -214,7 +243,7 @@ def _baseline(fitted: Fitted) -> Grid:
         notes.append("Rows that name a stratum are differences from the reference: above 0 means lower outcomes.")
     if any(network.intercept for network in fitted.encoder.parsed.networks):
         notes.append("Each row has its own; these are the means over the training rows.")
-    columns = ["estimate", "se"][: 1 + (fitted.estimate.joint is not None)]
+    columns = ["estimate", "se"][: 1 + fitted.estimate.has_joint]
     rows = [[str(label), *map(number, row)] for label, row in zip(table.index, table[columns].to_numpy())]
     return Grid(
         ["Threshold" if fitted.ordinal else "Parameter of h", "estimate", "std err"][: 1 + len(columns)], rows, notes
@@ -223,18 +252,23 @@ def _baseline(fitted: Fitted) -> Grid:
 
 def _classical(fitted: Fitted) -> Facts:
     estimate, count = fitted.estimate, len(fitted.encoder.names)
+    name = "Log partial likelihood" if fitted.likelihood == "partial" else "Log-likelihood"
     facts = [
-        ("Log-likelihood", f"{estimate.loglik:.3f} on {estimate.df:,} parameters"),
+        (name, f"{estimate.loglik:.3f} on {estimate.df:,} parameters"),
         ("AIC", f"{2 * (estimate.df - estimate.loglik):.3f}"),
-    ]
+    ] * (not estimate.sampling)
     if count:
         label, test = (
             "Likelihood-ratio test",
             tuple(ratio_test(estimate.loglik - estimate.null_loglik, count).values()),
         )
         if estimate.robust:
-            label, test = "Robust Wald test", wald.chi_square(estimate.coefficients, estimate.covariance)
+            label, test = (
+                "Robust Wald test",
+                wald.chi_square(estimate.coefficients, estimate.covariance, estimate.error_df),
+            )
         p = p_value(test[2]).replace("<", "< ") if test[2] < 1e-4 else f"= {p_value(test[2])}"
+        p += " (by F)" * (estimate.units is not None)
         found = f"chi2 = {test[0]:.2f} on {count} df, p {p}, against all coefficients 0"
         facts.append((label, "not available" if np.isnan(test[0]) else found))
     state = f"yes, in {estimate.iterations} Newton steps" if estimate.converged else "NO"

@@ -11,7 +11,7 @@ from scipy.optimize import linprog, minimize
 
 import pyontram as pt
 from pyontram import limits
-from pyontram.classical import chunks, newton, problem, start
+from pyontram.classical import chunks, fitter, newton, problem, start
 from pyontram.formula import design
 from tests.conftest import simulate
 from validation import cases
@@ -179,7 +179,7 @@ def test_a_design_past_the_limit_names_its_largest_part(formula, words, data, mo
 
 
 def test_non_convergence_is_reported(data, monkeypatch):
-    monkeypatch.setattr(problem, "maximise", lambda **options: newton.maximise(**options | {"iterations": 1}))
+    monkeypatch.setattr(fitter, "maximise", lambda **options: newton.maximise(**options | {"iterations": 1}))
     with pytest.warns(pt.PyontramWarning, match="did not converge"):
         assert "NO" in str(pt.Polr("y ~ x", data).fit().summary())
 

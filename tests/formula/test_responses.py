@@ -109,7 +109,7 @@ def test_strata_with_events_raise_no_alarm(strata, data):
 def test_an_outlier_that_crowds_the_default_basis_is_named(model, outlier, data):
     data.loc[0, "value"] = outlier
     with pytest.warns(pt.PyontramWarning, match="sliver|no finite estimate") as caught:
-        fit = model("value ~ x", data).fit()
+        fit = model("value ~ x", data, baseline="smooth").fit()
     assert "outlier" in str(caught[0].message) and fit.llf == pytest.approx(fit.loglike())
 
 
@@ -118,7 +118,7 @@ def test_the_maximum_is_reached_however_far_out_an_outlier_lies(model, data):
     def maximum(outlier):
         data.loc[0, "value"] = outlier
         with pytest.warns(pt.PyontramWarning, match="sliver|no finite estimate"):
-            return model("value ~ x", data).fit().llf
+            return model("value ~ x", data, baseline="smooth").fit().llf
 
     # The other rows are then a point to the basis, so only its stretch changes, by the same factor in every density.
     assert maximum(1e9) - maximum(1e12) == pytest.approx(len(data) * np.log(1e3), abs=1e-3)

@@ -1,0 +1,41 @@
+"""The residuals of the partial likelihood, as R's ``coxph`` defines them (Therneau and Grambsch 2000, chapter 4)."""
+
+import numpy as np
+import pandas as pd
+
+from pyontram.bases.steps import Steps
+from pyontram.classical.information import invert
+from pyontram.errors import PyontramError
+from pyontram.inference.refits import Refits
+from pyontram.partial.likelihood import PartialLikelihood
+
+TYPES = ("martingale", "coefficient_score", "dfbeta", "schoenfeld", "scaled_schoenfeld")
+
+
+def residuals(refits: Refits, kind: str) -> pd.Series | pd.DataFrame:
+    """Return a row per row of the data; NaN where it was left out or, for Schoenfeld's, has no event.
+
+    Only ``"dfbeta"`` and ``"score"``, which is minus the martingale residual, are multiplied by the weights.
+    """
+    fitted, basis = refits.fitted, refits.fitted.basis
+    if not isinstance(basis, Steps) or basis.options.ties is None:
+        raise PyontramError(
+            f'type="{kind}" belongs to the partial likelihood: fit Coxph with baseline="steps" to exact or '
+            'right-censored times. type="score" serves every model.'
+        )
+    rows, beta = refits.block, fitted.estimate.beta
+    likelihood = PartialLikelihood.of(rows, basis.options.ties, copies=not fitted.estimate.sampling)
+    sums, event = likelihood.at(beta), likelihood.sets.event
+    inverse = invert(sums.information(), np.zeros((0, len(beta))))[0]
+    if kind in ("score", "martingale"):
+        values = sums.martingale() * (-rows.frequencies * refits.model.weighting.unit if kind == "score" else 1)
+    elif kind in ("coefficient_score", "dfbeta"):
+        values = sums.row_scores()
+        values = rows.frequencies[:, None] * values @ inverse if kind == "dfbeta" else values
+    else:
+        values = np.where(event[:, None], sums.schoenfeld(), np.nan)
+        values = beta + rows.frequencies[event].sum() * values @ inverse if kind == "scaled_schoenfeld" else values
+    index, kept = refits.model.source.data.index, refits.model.tables.parts[0].kept
+    full = np.full((len(index), *values.shape[1:]), np.nan)
+    full[slice(None) if kept is None else kept] = values
+    return pd.Series(full, index, name=kind) if full.ndim == 1 else pd.DataFrame(full, index, fitted.encoder.names)
