@@ -11,7 +11,7 @@ LAYERS = [
     "errors limits atomic migrations",
     "links likelihood response matrix partitions bases chain",
     "rows family distribution stepwise estimate moments formula",
-    "classical inputs",
+    "classical inputs sieve",
     "partial posing",
     "neural",
     "fitted prediction findings choice",
