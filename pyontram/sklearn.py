@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 import pyontram as pt
-from pyontram.errors import check_choice, require
+from pyontram.errors import check_choice, listing, require, warn
 from pyontram.formula.table import as_frame, plain_levels
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 _OUTCOME = "(outcome)"
@@ -28,7 +30,7 @@ class _Estimator(BaseEstimator):
             validate_data(self, X, reset=reset, skip_check_array=True)
             frame = as_frame(X)
         else:
-            frame = pd.DataFrame(validate_data(self, X, reset=reset, ensure_all_finite="allow-nan"))
+            frame = pd.DataFrame(validate_data(self, X, reset=reset, ensure_min_samples=2 if reset else 1))
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
         return frame.set_axis(names, axis=1)
 
@@ -37,8 +39,10 @@ class _Estimator(BaseEstimator):
         data = self._frame(X, reset=True).assign(
             **{_OUTCOME: y.array if isinstance(y, pd.Series) else column_or_1d(y, warn=True)}
         )
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        unfitted = getattr(pt, model)(f"`{_OUTCOME}` ~ {self.terms}", data, weights=weights, **options)
+        if sample_weight is not None:
+            # In scikit-learn a weight of 2 is the row twice.
+            options = {"weights": np.asarray(sample_weight), "weight_type": "frequency"} | options
+        unfitted = getattr(pt, model)(f"`{_OUTCOME}` ~ {self.terms}", data, **options)
         self.results_ = unfitted.fit(**{"progress": False, "seed": 0} | (self.fit_options or {}))
         return self
 
@@ -53,7 +57,8 @@ class OrdinalClassifier(ClassifierMixin, _Estimator):
     Args:
         terms: The right side of the formula. The columns of an array are called x0, x1 and so on.
         link: As in ``Polr``.
-        levels: As in ``Polr``. ``classes_`` is sorted all the same, as scikit-learn's scorers require.
+        levels: As in ``Polr``; without them, text is taken in alphabetical order, with a warning. ``classes_`` is
+            always sorted, as scikit-learn's scorers require.
         options: Further options of the model.
         fit_options: Arguments of its ``fit``.
     """
@@ -69,18 +74,45 @@ class OrdinalClassifier(ClassifierMixin, _Estimator):
         self.terms, self.link, self.levels, self.options, self.fit_options = (terms, link, levels, options, fit_options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._fit("Polr", X, y, sample_weight, {"link": self.link, "levels": self.levels} | (self.options or {}))
-        self.classes_ = np.unique(column_or_1d(y))
+        options = {"link": self.link, "levels": self.levels} | (self.options or {})
+        labels = column_or_1d(y)
+        if options["levels"] is None and not getattr(getattr(y, "dtype", None), "ordered", False):
+            check_classification_targets(labels)
+            options["levels"] = _sorted_levels(labels)
+        counted = np.asarray(sample_weight) != 0
+        if len(pd.unique(labels[counted] if counted.shape == labels.shape else labels)) == 1:
+            raise pt.PyontramError("y has only one class among the rows that count; a classifier needs two or more.")
+        self._fit("Polr", X, y, sample_weight, options)
+        self.classes_ = np.unique(labels)
         return self
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on scikit-learn's test problem, whose classes have no order
+        return tags
+
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._predict(X, "proba").reindex(columns=plain_levels(self.classes_), fill_value=0.0).to_numpy()
+        probability = self._predict(X, "proba").reindex(columns=plain_levels(self.classes_), fill_value=0.0)
+        return probability.to_numpy(copy=True)
 
     def predict(self, X: Any) -> np.ndarray:
         probability = self.predict_proba(X)
         if np.isnan(probability).any():
             raise pt.PyontramError("A row with a missing value has no class. Put an imputer before the classifier.")
         return self.classes_[probability.argmax(axis=1)]
+
+
+def _sorted_levels(labels: np.ndarray) -> list[Any] | None:
+    """Order text as scikit-learn does, since a classifier has to accept it. Numbers order themselves."""
+    levels = plain_levels(np.unique(labels))
+    if not any(isinstance(level, str) for level in levels):
+        return None
+    if len(levels) > 2:
+        warn(
+            f"The classes are text, so they are taken in alphabetical order: {listing(levels)}. If that is not their "
+            "order, the model is wrong: pass levels=[...], lowest first."
+        )
+    return levels
 
 
 class TransformationRegressor(RegressorMixin, _Estimator):
@@ -107,4 +139,4 @@ class TransformationRegressor(RegressorMixin, _Estimator):
         return self._fit(self.model, X, y, sample_weight, self.options or {})
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._predict(X, "mean").to_numpy()
+        return self._predict(X, "mean").to_numpy(copy=True)

@@ -4,7 +4,6 @@ The copies are never made, since frequencies may run to millions.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,16 +14,12 @@ from pyontram.formula import compat
 State = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Counted:
+class Counted(Tally):
     """Distinct values with their frequencies, and the order statistics of all their copies."""
 
-    values: np.ndarray
-    weights: np.ndarray
-
     @classmethod
-    def of(cls, x: np.ndarray, frequencies: np.ndarray | None) -> "Counted":
-        return cls(**vars(Tally.of(x, frequencies)))
+    def of(cls, values: np.ndarray, weights: np.ndarray | None) -> "Counted":
+        return cls(**vars(Tally.of(values, weights)))
 
     @property
     def total(self) -> float:

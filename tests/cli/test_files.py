@@ -193,3 +193,13 @@ def test_output_in_cp1252(data, tmp_path, monkeypatch):
 def test_weight_type(data, fit):
     found = fit(data, "y ~ x", "--weights", "w", "--weight-type", "sampling")[0]
     assert_allclose(found.bse, pt.Polr("y ~ x", data, weights="w", weight_type="sampling").fit().bse)
+
+
+def test_baseline_and_ties(data, fit):
+    data, formula = data.assign(time=data["time"].round(1)), "Surv(time, event) ~ x"
+    for flags, options in (
+        (["--baseline", "smooth"], {"baseline": "smooth"}),
+        (["--ties", "breslow"], {"ties": "breslow"}),
+    ):
+        assert_same(fit(data, formula, "--model", "coxph", *flags)[0], pt.Coxph(formula, data, **options).fit())
+    assert "--model coxph" in fit(data, "value ~ x", "--model", "colr", "--ties", "efron")[1]
