@@ -48,7 +48,7 @@ class StepDistribution(Distribution):
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         target = (self.link.quantile(tensor(p)) - self.location) / self.rate - QUANTILE_SLACK
-        if len(self.theta) > 1:
+        if len(self.theta) != 1:
             return self.basis.outcomes[torch.searchsorted(self.theta.contiguous(), target.contiguous()).numpy()]
         cuts = keys(self.basis.stratum[self.basis.has_threshold], self.theta[0].numpy())
         return self.basis.outcomes[np.searchsorted(cuts, keys(self.stratum, target.numpy())) + self.stratum]

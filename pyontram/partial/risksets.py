@@ -1,7 +1,8 @@
 """Who is at risk at each event time, and sums over those sets at the cost of a sort."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -50,15 +51,16 @@ class RiskSets:
     def sum_survivors(self, values: np.ndarray) -> np.ndarray:
         """From ``(rows, ...)`` to the sums over the rows that live through each time, ``(times, ...)``."""
         total = np.zeros((len(self), *values.shape[1:]))
-        for ends, block, backwards in self._halves:
-            total += running_sum(ends @ values, block, backwards)
+        for ends, run, backwards in self._halves:
+            total += run(ends @ values, backwards=backwards)
         return total
 
     def sum_survived(self, values: np.ndarray) -> np.ndarray:
         """From ``(times, ...)`` to the sums over the times that each row lives through, ``(rows, ...)``."""
         total = np.zeros((len(self.stop), *values.shape[1:]))
-        for ends, block, backwards in self._halves:
-            total += ends.T @ running_sum(values, block, not backwards)
+        for ends, run, backwards in self._halves:
+            rows = ends.indices  # each row has one end at most
+            total[rows] += np.repeat(run(values, backwards=not backwards), np.diff(ends.indptr), axis=0)
         return total
 
     @cached_property
@@ -70,22 +72,30 @@ class RiskSets:
         return csr_array((np.ones(len(rows)), (time[rows], rows)), shape=(len(self), len(chosen)))
 
     @cached_property
-    def _halves(self) -> list[tuple[csr_array, np.ndarray, bool]]:
+    def _halves(self) -> list[tuple[csr_array, Callable[..., np.ndarray], bool]]:
         """Write each row's stretch of times as parts that reach to an end of a block of times.
 
-        A part is given by its other end, and by whether it runs backwards from there. Without late entry the blocks
-        are the strata. With it they have 1, 2, 4 ... times, and a stretch is the tail of one block and the head of
-        the next. No sum is then a difference, which would cancel where late rows have far higher risks.
+        A part is given by its other end, the running sum within the blocks, and whether it runs backwards. Without
+        late entry the blocks are the strata. With it they have 1, 2, 4 ... times, and a stretch is the tail of one
+        block and the head of the next. No sum is then a difference, which would cancel where late rows have far
+        higher risks.
         """
         last, lives = self.stop - 1, self.first < self.stop
         if not self.late_entry:
-            return [(self._incidence(lives, last), self.stratum, True)]
+            return [(self._incidence(lives, last), partial(running_sum, stratum=self.stratum), True)]
         level, parts = np.maximum(np.frexp(self.first ^ last)[1] - 1, 0), []
         for bits in np.unique(level[lives]):
-            chosen, block = lives & (level == bits), np.arange(len(self)) >> bits
-            parts.append((self._incidence(chosen, last), block, True))
-            parts.append((self._incidence(chosen & (self.first < last), self.first), block, False))
+            chosen, run = lives & (level == bits), partial(_running_in_blocks, 2 ** int(bits))
+            parts.append((self._incidence(chosen, last), run, True))
+            parts.append((self._incidence(chosen & (self.first < last), self.first), run, False))
         return parts
+
+
+def _running_in_blocks(size: int, values: np.ndarray, backwards: bool) -> np.ndarray:
+    padded = np.concatenate([values, np.zeros((-len(values) % size, *values.shape[1:]))])
+    blocks = padded.reshape(len(padded) // size, size, *values.shape[1:])[:, :: -1 if backwards else 1]
+    np.cumsum(blocks, axis=1, out=blocks)
+    return padded[: len(values)]
 
 
 def _without_rounding(times: np.ndarray) -> np.ndarray:
