@@ -72,7 +72,9 @@ def random_case(seed: int) -> tuple[dict, pd.DataFrame]:
                 {"support": (1, 6)},
                 {"prob": (0.05, 0.95), "extrapolate": True},
             ]
-            options = {"order": int(rng.integers(3, 8))} | pick(*classical, *[{}] * 3 * ("type" not in response))
+            options = {"baseline": "smooth", "order": int(rng.integers(3, 8))} | pick(
+                *classical, *[{}] * 3 * ("type" not in response)
+            )
     shift = pick("a", "a + g", "a + b + g", "a * g", "a + g + offset(known)")
     strata, scale = pick(("", ""), ("", ""), (" | s", ""), ("", " | b"))
     if scale and "offset" not in shift:
@@ -84,3 +86,31 @@ def random_case(seed: int) -> tuple[dict, pd.DataFrame]:
         "formula": f"{response}{strata} ~ {shift}{scale}",
         "options": options,
     }, data
+
+
+def random_step_case(seed: int) -> tuple[dict, pd.DataFrame]:
+    """Draw a model with a step h that ``orm`` or ``coxph`` has too, and simulate tied and skewed data for it."""
+    rng = np.random.default_rng([seed, 1])
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    n = pick(40, 120, 400, 900)
+    data = pd.DataFrame({"a": rng.normal(size=n), "year": rng.uniform(1990, 2020, n), "g": rng.choice(list("pqr"), n)})
+    data = data.assign(s=rng.integers(pick(2, n // 10), size=n), known=rng.normal(size=n) / 3)
+    data = data.assign(w=rng.integers(1, 4, n), pw=rng.lognormal(0, 0.5, n))
+    latent = data["a"] * rng.normal() / 2 + (data["g"] == "q") / 2 + rng.logistic(size=n)
+    y = np.exp(latent * pick(0.3, 1)).round(pick(0, 1, 6))
+    y = np.where(y < np.quantile(y, pick(0, 0, 0.4)), 0, y) + 1
+    end = (1 + rng.exponential(3 * y.mean() - 3, n)).round(pick(1, 6))
+    data = data.assign(y=y, time=np.minimum(y, end), event=y <= end)
+    data["entry"] = data["time"] * rng.uniform(-0.3, 0.9, n).clip(0)
+    model, options = pick("Coxph", "Coxph", "Coxph", "Colr", "BoxCox", "Lehmann"), {"baseline": "steps"}
+    if model == "Coxph":
+        response = pick("y", "Surv(time, event)", "Surv(time, event)", "Surv(entry, time, event)") + pick("", " | C(s)")
+        options["ties"] = pick("efron", "efron", "breslow")
+    else:
+        response = pick("y", "Surv(time, event)")
+    options |= pick({}, {}, {"weights": "w"}, {"weights": "pw"})
+    formula = f"{response} ~ {pick('a', 'a + g', 'a + year + g', 'a * g', 'a + g + offset(known)')}"
+    return {"name": f"random steps {seed}", "model": model, "formula": formula, "options": options}, data

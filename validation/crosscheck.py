@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import pyontram as pt
+from pyontram.bases.steps import Steps
 from pyontram.r import bridge, translate
 from pyontram.r.compare import TOLERANCES, differences
 from validation import cases
@@ -26,6 +27,8 @@ def verdict(fit: pt.Results, table: pd.DataFrame, peer: str) -> str:
     if table["agrees"].all():
         return "agrees"
     fitted, theirs = fit.fitted, table["R"]
+    if isinstance(fitted.basis, Steps):
+        return "DIFFERS"
     convert = fitted.basis.reported(np.eye(fitted.basis.size))
     theta = np.linalg.solve(convert, theirs["baseline"].to_numpy().reshape(-1, fitted.basis.size).T).T
     beta, gamma = np.split(theirs["coef"].to_numpy(), [len(fitted.estimate.beta)])
@@ -85,7 +88,9 @@ def main() -> int:
     parser.add_argument(
         "--cases", nargs=2, type=Path, metavar=("FILE", "FOLDER"), help="more recorded cases, and their data"
     )
-    parser.add_argument("--random", type=int, default=0, metavar="N", help="also N models drawn at random")
+    parser.add_argument(
+        "--random", type=int, default=0, metavar="N", help="also N smooth and N step models, drawn at random"
+    )
     arguments = parser.parse_args()
     if missing := [peer for peer in translate.PEERS[1:] if not bridge.version(peer)]:
         sys.exit(f"R lacks the packages {missing}.")
@@ -98,8 +103,9 @@ def main() -> int:
             fit = cases.fit(case, data)
             rows += [recorded(case, data, fit), *live(case["name"], fit)]
     listed = len(rows)
-    for seed in range(arguments.random):
-        case, data = cases.random_case(seed)
+    for case, data in (
+        draw(seed) for draw in (cases.random_case, cases.random_step_case) for seed in range(arguments.random)
+    ):
         with warnings.catch_warnings(action="ignore", category=pt.PyontramWarning):
             rows += live(f"{case['name']}: {case['model']} {case['formula']} {case['options']}", cases.fit(case, data))
     table = pd.DataFrame(rows)
@@ -107,6 +113,7 @@ def main() -> int:
     shown[list(TOLERANCES)] = shown[list(TOLERANCES)].map("{:.0e}".format, na_action="ignore")
     print(markdown(shown), end="\n\n")
     table["set"] = np.where(table.index < listed, "recorded cases", "random models")
+    table.loc[table["case"].str.startswith("random steps"), "set"] = "random models with steps"
     counts = table.groupby(["set", "peer", "source"])["verdict"].value_counts().unstack(fill_value=0)
     medians = table.groupby(["set", "peer", "source"])[list(TOLERANCES)].agg(lambda v: f"{v.abs().median():.0e}")
     print(markdown(counts.join(medians.add_prefix("median ")).reset_index()))

@@ -21,6 +21,7 @@ from pyontram.links import LINKS
 from pyontram.partitions import Partitions
 from pyontram.prediction import NewRows
 from pyontram.response import Response
+from pyontram.stepwise import StepDistribution
 
 _LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
 
@@ -89,8 +90,10 @@ def compare_links(refits: Refits) -> pd.DataFrame:
     names = [name for name in LINKS if fitted.ordinal is not None or name != "cauchit"]
     if fitted.family.name == "Survreg":
         names.remove("loglog")  # no dist has it
-    logliks = np.array([attained(refits.solve(family=replace(fitted.family, link_name=name))[1]) for name in names])
-    aic = 2 * (fitted.estimate.df - logliks)
+    # A Cox fit is refitted by the full likelihood of its steps too, so that all rows are of one kind.
+    solved = (refits.solve(family=replace(fitted.family, link_name=name)) for name in names)
+    logliks, df = np.array([(attained(found), problem.free.sum()) for problem, found in solved]).T
+    aic = 2 * (df - logliks)
     return pd.DataFrame({"loglik": logliks, "aic": aic, "delta_aic": aic - np.nanmin(aic)}, names).sort_values("aic")
 
 
@@ -105,6 +108,8 @@ def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
         return rows.expand(-slope.numpy() * (1 if rows.table.weights is None else rows.table.weights), name=kind)
     if response.entry is not None:
         raise PyontramError('Surrogate residuals are not defined under truncation. Use type="score".')
+    if isinstance(distribution, StepDistribution):
+        response, distribution = distribution.basis.coded(response, distribution.stratum[:, 0]), distribution.ordinal
     link, share = distribution.link, tensor(np.random.default_rng(seed).random((len(response), 1)))
     lower, upper = (distribution.trafo(end[:, None]) for end in (response.lower, response.upper))
     below, above = link.log_cdf(lower).exp(), link.log_cdf(upper).exp()

@@ -60,8 +60,9 @@ def _group(rows: NewRows, response: Response, weights: np.ndarray, y: float, ris
 
 
 def _by_quantile(rows: NewRows, response: Response, weights: np.ndarray, p: np.ndarray) -> pd.DataFrame:
-    distribution = rows.latent()
-    lower, upper = (distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.lower, response.upper))
+    distribution, just_below = rows.latent(), np.nextafter(response.upper, -np.inf)
+    ends = np.minimum(response.lower, just_below), response.upper
+    lower, upper = (distribution.log_cdf(end[:, None]).exp().numpy() for end in ends)
     if response.entry is not None and response.exit is not None:
         start, end = (distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.entry, response.exit))
         lower, upper = (lower - start) / (end - start), (upper - start) / (end - start)

@@ -1,7 +1,8 @@
 """The probabilistic index, overlap and ROC curve of a row against a reference row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from scipy.special import expit, logit, ndtr
 
-from pyontram.distribution import Distribution, tensor
+from pyontram.bases.steps import Steps
+from pyontram.distribution import tensor
 from pyontram.errors import PyontramError
 from pyontram.fitted import Fitted
 from pyontram.formula.table import as_frame
 from pyontram.inference.delta import spread
+from pyontram.inference.gradients import Linearised, needs_gradients
 from pyontram.inference.wald import combine, diverging, normal_table
-from pyontram.prediction import NewRows
+from pyontram.matrix import Matrix
+from pyontram.prediction import Curve, NewRows, in_blocks
 
 MOST_COUNTS = 100_000
 _COLUMNS = ["estimate", "lower", "upper"]
@@ -51,7 +55,7 @@ def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFr
         known = known if rows.offset is None else rows.expand(rows.offset).to_numpy()
         if reference is not None:
             base = _reference(fitted, reference)
-            if (rows.strata.toarray() != base.strata.toarray()).any():
+            if (rows.strata.toarray() != base.strata.toarray()).any() or np.any(rows.stratum != base.stratum):
                 raise PyontramError("reference must be in the same stratum as the other rows.")
             weights, known = (weights - base.shift.toarray(), known - (0 if base.offset is None else base.offset))
     values, errors = combine(fitted, weights)
@@ -62,40 +66,73 @@ def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFr
 
 def probabilistic_index(fitted: Fitted, data: Any, reference: Any, alpha: float, latent: bool) -> pd.DataFrame:
     """Return P(Y_ref < Y) + P(Y_ref = Y)/2 or, without rows or ties, the latent variable's P(Z_ref < Z)."""
-    if latent or data is None or not (fitted.ordinal is not None or fitted.encoder.parsed.form == "count"):
+    if latent or data is None or not _has_ties(fitted):
         return _latent_index(fitted.family.link_name, shifts(fitted, data, reference, alpha))
     fitted.require_classical("A comparison of whole rows", "Call it without data, for one unit of each linear term.")
-    rows, base = NewRows.of(fitted, _rows(data)), None if reference is None else _reference(fitted, reference)
-
-    def pair(move: np.ndarray | None) -> tuple[Distribution, Distribution]:
-        own = rows.distribution(move)
-        if base is None:
-            return own, replace(own, rate=own.rate**0, location=0 * own.location)
-        return own, base.distribution(move)
-
-    cuts = _cuts(*pair(None))
-
-    def logit_of_index(move: np.ndarray | None) -> np.ndarray:
-        # Σ_k P(Y = k)·(F_ref(k − 1) + F_ref(k))/2
-        own, other = (
-            np.pad(part.log_cdf(cuts).exp().numpy(), ((0, 0), (1, 1)), constant_values=(0, 1)) for part in pair(move)
-        )
-        return logit((np.diff(own) * (other[:, :-1] + other[:, 1:]) / 2).sum(axis=1))
-
-    known = not np.isnan(fitted.estimate.covariance).any()
-    errors = np.linalg.norm(spread(fitted, logit_of_index), axis=1) if known else np.full(len(rows.table), np.nan)
-    table = normal_table(logit_of_index(None), errors, None, alpha, fitted.estimate.error_df)[_COLUMNS]
-    return rows.expand(expit(table.to_numpy()), _COLUMNS)
+    rows = NewRows.of(fitted, _rows(data))
+    if reference is None:
+        count = len(rows.table)
+        base = replace(rows, shift=Matrix(count, rows.shift.width), scale=Matrix(count, rows.scale.width), offset=None)
+    else:
+        base = _reference(fitted, reference)
+    values = _values(rows, base)
+    own, other = _padded_cdf(rows, values), _padded_cdf(base, values)
+    index = (np.diff(own) * (other[:, :-1] + other[:, 1:]) / 2).sum(axis=1)  # Σ P(Y = k)·(F_ref(k − 1) + F_ref(k))/2
+    errors = np.full(len(index), np.nan)
+    if len(index) and fitted.estimate.has_joint and not np.isnan(fitted.estimate.covariance).any():
+        errors = _index_errors(rows, base, _thinned(values, own.mean(axis=0) + other.mean(axis=0)))
+    with np.errstate(all="ignore"):
+        table = normal_table(logit(index), errors / (index * (1 - index)), None, alpha, fitted.estimate.error_df)
+    return rows.expand(expit(table[_COLUMNS].to_numpy()), _COLUMNS)
 
 
-def _cuts(*distributions: Distribution) -> np.ndarray:
-    """Return the values of a discrete outcome up to where none of the distributions has probability left."""
-    if not distributions[0].counts:
-        return np.arange(distributions[0].basis.size)[None]
-    last = max(part.quantile(np.array([[1 - 1e-8]])).max(initial=0) for part in distributions)
+def _has_ties(fitted: Fitted) -> bool:
+    """Whether the outcome is discrete. The probability that censoring leaves beyond the last step is no tie."""
+    if isinstance(fitted.basis, Steps):
+        return not fitted.basis.censored
+    return fitted.ordinal is not None or fitted.encoder.parsed.form == "count"
+
+
+def _values(*sets: NewRows) -> np.ndarray:
+    """Return the values of a discrete outcome, up to where no row has probability left."""
+    fitted = sets[0].fitted
+    if fitted.ordinal is not None:
+        return np.array(fitted.ordinal.levels, dtype=object)[fitted.ordinal.observed]
+    if isinstance(fitted.basis, Steps):
+        return np.unique(fitted.basis.outcomes)
+    last = max(rows.distribution().quantile(np.array([[1 - 1e-8]])).max(initial=0) for rows in sets)
     if last > MOST_COUNTS:
         raise PyontramError(f"These counts reach past {MOST_COUNTS:,}, where ties hardly matter. Pass latent=True.")
-    return np.arange(last + 1)[None]
+    return np.arange(last + 1)
+
+
+def _padded_cdf(rows: NewRows, values: np.ndarray) -> np.ndarray:
+    cdf = in_blocks(Curve(rows.fitted, "cdf", values), rows.distribution(), len(values))
+    return np.pad(cdf, ((0, 0), (1, 1)), constant_values=(0, 1))
+
+
+def _thinned(values: np.ndarray, padded_cdf: np.ndarray) -> np.ndarray:
+    """Return enough values for a standard error: those on either side of each percentile."""
+    if len(values) <= 200:
+        return values
+    above = np.searchsorted(padded_cdf[1:-1], np.linspace(0, padded_cdf[-1], 101)[1:-1])
+    return values[np.unique(np.clip([above - 1, above], 0, len(values) - 1))]
+
+
+def _index_errors(rows: NewRows, base: NewRows, values: np.ndarray) -> np.ndarray:
+    """The index has the slope (F_ref(k − 1) − F_ref(k + 1))/2 in F(k), and the like with the other sign in F_ref(k)."""
+    fitted, curve = rows.fitted, Curve(rows.fitted, "cdf", values)
+
+    def changes(which: NewRows) -> Iterable[np.ndarray]:
+        if not needs_gradients(fitted):
+            return spread(fitted, lambda move: curve(which.distribution(move)))
+        return chain.from_iterable(Linearised.of(which, "cdf", values, curve).row_changes())
+
+    own, other = np.broadcast_arrays(_padded_cdf(rows, values), _padded_cdf(base, values))
+    by_own, by_other = (other[:, :-2] - other[:, 2:]) / 2, (own[:, 2:] - own[:, :-2]) / 2
+    of_base = changes(base) if len(base.table) > 1 else cycle(changes(base))
+    parts = zip(by_own, changes(rows), by_other, of_base)
+    return np.array([np.linalg.norm(a @ own_change + b @ other_change) for a, own_change, b, other_change in parts])
 
 
 def _latent_index(link: str, delta: pd.DataFrame) -> pd.DataFrame:

@@ -9,12 +9,15 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import Steps
 from pyontram.errors import PyontramError
 from pyontram.fitted import Fitted
 from pyontram.inference.failure import failure
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import term_columns
 from pyontram.rows import Rows
+
+KINDS = {"density": "a density", "steps": "the probabilities of steps", "partial": "a partial likelihood"}
 
 
 def ratio_test(gain: float, df: float) -> dict[str, float]:
@@ -37,6 +40,11 @@ def anova(fits: Sequence[Refits]) -> pd.DataFrame:
         raise PyontramError("anova compares two or more fits. For the terms of one, use drop1().")
     for fit in fits:
         fit.require_likelihood("A likelihood-ratio test")
+    if len(kinds := {KINDS[fit.fitted.likelihood] for fit in fits}) > 1:
+        raise PyontramError(
+            f"These fits have likelihoods of different kinds ({' and '.join(sorted(kinds))}), which cannot be "
+            'compared. Fit all with the same model and the same baseline=; to test strata, baseline="smooth".'
+        )
     ordered = sorted(fits, key=lambda fit: fit.fitted.estimate.df)
     estimates = [fit.fitted.estimate for fit in ordered]
     rows = [{"parameters": e.df, "loglik": e.loglik, "aic": 2 * (e.df - e.loglik)} for e in estimates]
@@ -60,6 +68,11 @@ def _check_nested(small: Refits, large: Refits) -> None:
             f"The fits {names} differ in their rows ({len(inner):,} and {len(outer):,}), outcome or weights. "
             "Fit both to the same complete rows."
         )
+    if not _same_strata(inner.stratum_numbers, outer.stratum_numbers):
+        raise PyontramError(
+            f"The fits {names} have steps in different strata, so their likelihoods cannot be compared. Use "
+            'proportionality(), or fit both with baseline="smooth".'
+        )
     families = small.fitted.family, large.fitted.family
     alike = families[0].link_name == families[1].link_name and _same_basis(small, large)
     alike &= not inner.scale.width or families[0].scale_shift == families[1].scale_shift
@@ -67,8 +80,15 @@ def _check_nested(small: Refits, large: Refits) -> None:
         raise PyontramError(f"The fits {names} are not nested, so the test does not apply. Compare their aic.")
 
 
+def _same_strata(a: np.ndarray, b: np.ndarray) -> bool:
+    return len(np.unique(a)) == len(np.unique(b)) == np.unique([a, b], axis=1).shape[1]
+
+
 def _same_basis(small: Refits, large: Refits) -> bool:
     a, b = small.fitted.basis, large.fitted.basis
+    if isinstance(a, Steps) and isinstance(b, Steps):  # the same rows give the same steps, unless they were grouped
+        grouped = a.grouped or b.grouped
+        return a.options.ties == b.options.ties and (not grouped or a.options.most == b.options.most)
     if not isinstance(a, Smooth) or not isinstance(b, Smooth):
         return a == b
     if a.order == 1:  # a straight line lies in every Bernstein basis on the same scale

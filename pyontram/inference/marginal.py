@@ -16,7 +16,7 @@ from pyontram.formula import syntax
 from pyontram.formula.table import as_frame
 from pyontram.inference.delta import summed
 from pyontram.inference.wald import normal_table
-from pyontram.prediction import NewRows, chosen_type, level_values
+from pyontram.prediction import NewRows, chosen_type, is_time, level_values
 
 MAX_GRID = 100_000
 REFINEMENTS = 4
@@ -173,7 +173,7 @@ def _within_bounds(table: pd.DataFrame, fitted: Fitted, kind: str) -> pd.DataFra
         least, most = 0.0, 1.0
     elif kind == "mean" and (levels := level_values(fitted)) is not None:
         least, most = levels.min(), levels.max()
-    elif kind in ("density", "hazard", "cumhazard", "odds"):
+    elif kind in ("density", "hazard", "cumhazard", "odds") or (kind in ("mean", "quantile") and is_time(fitted)):
         least, most = 0.0, np.inf
     else:
         return table

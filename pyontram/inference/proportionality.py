@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import eigh
 
+from pyontram.bases.steps import Steps
 from pyontram.bases.thresholds import Thresholds
 from pyontram.classical.information import invert
 from pyontram.classical.newton import maximise
@@ -58,9 +59,15 @@ def proportionality(refits: Refits) -> pd.DataFrame:
     if not terms:
         raise PyontramError("The model has no shift terms, so there is no proportionality to test.")
     cox = fitted.family.name == "Coxph"
-    if not (by_risk_sets := cox and _has_risk_sets(rows)) and fitted.basis.size - fitted.basis.fixed.sum() < 2:
-        raise PyontramError("h has a single free parameter, so there is no proportionality to test.")
-    scores = _partial_scores(refits) if by_risk_sets else _full_scores(refits)
+    if cox and _has_risk_sets(rows):
+        scores = _partial_scores(refits)
+    else:
+        refits = refits.coarse()
+        if refits.fitted.basis.size - refits.fitted.basis.fixed.sum() < 2:
+            raise PyontramError("h has a single free parameter, so there is no proportionality to test.")
+        if refits.fitted.encoder.names != fitted.encoder.names:
+            raise PyontramError('These strata leave some terms without a test. Refit with baseline="smooth".')
+        scores = _full_scores(refits)
     by_ratio = not (cox or fitted.estimate.robust)
     tests = {
         label: (_ratio_test(refits, at) if by_ratio else _score_test(refits, scores, at))
@@ -68,7 +75,8 @@ def proportionality(refits: Refits) -> pd.DataFrame:
         for label, at in terms.items()
     }
     overall = _score_test(refits, scores, list(range(rows.shift.width))) | {"relaxed by": ""}
-    columns = [*["loglik"] * by_ratio, "chi2", "df", "p", "test", "relaxed by"]
+    # Under a step h the test's likelihood is that of a few coarse steps, which is not to be set beside the fit's.
+    columns = [*["loglik"] * (by_ratio and refits.fitted is fitted), "chi2", "df", "p", "test", "relaxed by"]
     return pd.DataFrame([*tests.values(), overall], [*tests, OVERALL], columns)
 
 
@@ -152,7 +160,11 @@ def _partial_scores(refits: Refits) -> Scores:
     fitted, rows = refits.fitted, refits.block
     if rows.strata.width:
         rows = replace(rows, stratum=np.unique(rows.strata.toarray(), axis=0, return_inverse=True)[1].ravel())
-    likelihood, size = PartialLikelihood.of(rows, "efron", copies=not fitted.estimate.sampling), rows.shift.width
+    ties = fitted.basis.options.ties if isinstance(fitted.basis, Steps) else None
+    likelihood, size = (
+        PartialLikelihood.of(rows, ties or "efron", copies=not fitted.estimate.sampling),
+        rows.shift.width,
+    )
 
     def evaluate(beta: np.ndarray) -> Evaluation:
         sums = likelihood.at(beta)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.bases.steps import Steps
 from pyontram.errors import PyontramError, check_choice, listing
 from pyontram.partitions import Partitions
 from pyontram.posing import pose
@@ -21,8 +22,8 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     """Refit a classical model in R and return a row per number, with both values and their difference.
 
     Args:
-        peer: The R package: ``"tram"``, ``"ordinal"``, ``"MASS"``, ``"survival"`` or ``"stats"`` (for ``lm``).
-            By default the first of these that is installed and has the model.
+        peer: The R package: ``"tram"``, ``"ordinal"``, ``"MASS"``, ``"survival"``, ``"stats"`` (for ``lm``) or
+            ``"rms"`` (for ``orm``). By default the first of these that is installed and has the model.
 
     Standard errors are compared as model-based ones, also for a fit with clusters. If ``agrees`` is false
     and our log-likelihood is the higher, R's optimiser stopped short.
@@ -33,7 +34,8 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     if peer is not None:
         check_choice("peer", peer, translate.PEERS)
     if not able or peer not in (None, *able):
-        others = f"Use {listing(able)}" if able else "Give support=, which makes our basis the same as tram's"
+        remedy = 'Pass baseline="smooth" for' if isinstance(fit.fitted.basis, Steps) else "Give support=, which gives"
+        others = f"Use {listing(able)}" if able else f"{remedy} the same h as tram's"
         raise PyontramError(f"{peer or 'R'} does not have this very model. {others}.")
     wanted = able if peer is None else [peer]
     peer = next((name for name in wanted if bridge.version(name)), None)

@@ -47,7 +47,39 @@ function(peer, d, s) {
     cdf <- if (!shifted) do.call(rbind, lapply(seq_len(s$predicted), one_row))
     return(answer(theta[named], se, theta[setdiff(names(theta), named)], logLik(m), cdf))
   }
+  if (peer == "rms" && shifted) d$o <- -s$sign * d$o
   formula <- as.formula(paste("y ~", shift))
+  if (peer == "rms") {
+    # orm models P(Y >= y), so its link is the mirror image of ours.
+    family <- switch(s$link, logit = "logistic", probit = "probit", cloglog = "loglog", loglog = "cloglog")
+    censored <- any(is.infinite(d$upper))
+    d <- d[is.finite(d$upper) | d$lower >= min(d$upper), ] # rows censored before the first event say nothing
+    d$y <- if (censored) Ocens(d$lower, d$upper) else d$upper
+    call <- list(quote(orm), formula, data = quote(d), family = family, eps = 1e-10, gradtol = 1e-7, maxit = 200, minstepsize = 1e-8)
+    if (any(d$w != 1)) call$weights <- quote(w)
+    m <- eval(as.call(call))
+    if (isTRUE(m$fail)) stop("orm did not converge")
+    beta <- coef(m)[x]
+    theta <- -coef(m)[seq_len(num.intercepts(m))]
+    cdf <- NULL
+    if (!censored) {
+      link <- switch(s$link, logit = plogis, probit = pnorm, cloglog = function(u) -expm1(-exp(u)), loglog = function(u) exp(-exp(-u)))
+      shift <- as.matrix(first[x]) %*% beta - s$sign * first$o
+      cdf <- link(outer(-c(shift), c(theta, Inf)[findInterval(s$at, sort(unique(d$upper)))], "+"))
+    }
+    se <- if (length(x)) sqrt(diag(as.matrix(vcov(m, intercepts = "none"))))
+    return(answer(-s$sign * beta, se, if (!censored) theta, logLik(m), cdf))
+  }
+  if (isTRUE(nzchar(s$ties))) {
+    if (s$response == "exact") d$y <- Surv(d$y)
+    if (s$response == "interval") d$y <- Surv(d$lower, d$lower == d$upper)
+    if (s$copies) d <- transform(d[rep(seq_len(nrow(d)), d$w), ], w = 1)
+    formula <- as.formula(paste("y ~", shift, if (any(d$stratum != 0)) "+ strata(stratum)"))
+    m <- coxph(formula, d, w, ties = s$ties, robust = FALSE, control = coxph.control(eps = 1e-11, iter.max = 100), model = TRUE)
+    one_row <- function(i) 1 - summary(survfit(m, first[i, ], se.fit = FALSE), times = s$at, extend = TRUE)$surv
+    cdf <- if (length(x)) do.call(rbind, lapply(seq_len(s$predicted), one_row))
+    return(answer(coef(m), if (length(x)) sqrt(diag(vcov(m))), NULL, tail(m$loglik, 1), cdf))
+  }
   if (peer == "ordinal") {
     call <- list(quote(clm), formula, data = quote(d), weights = quote(w), link = s$link, control = list(gradTol = 1e-9, relTol = 1e-9))
     if (length(z)) call$scale <- as.formula(paste("~", sum_of(z)))

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import Steps
 from pyontram.errors import PyontramError
 from pyontram.inference.refits import Refits
 
-PEERS = ("tram", "ordinal", "MASS", "survival", "stats")
+PEERS = ("tram", "ordinal", "MASS", "survival", "stats", "rms")
 PREDICTED_ROWS = 3
+MOST_COPIES = 2_000_000
 _DISTRIBUTIONS = {
     ("cloglog", True): "weibull",
     ("probit", True): "lognormal",
@@ -35,6 +37,11 @@ def applicable(refits: Refits) -> list[str]:
     fitted, rows, kind = refits.fitted, refits.block, response_kind(refits)
     family, basis = fitted.family, fitted.basis
     plain = not (rows.strata.width or rows.scale.width)
+    if isinstance(basis, Steps):
+        if basis.options.ties is not None:
+            return ["survival"]
+        simple = plain and rows.stratum is None and not basis.grouped
+        return ["rms"] if simple and kind in ("exact", "count", "right") else []
     # lm and survreg put an offset on the scale of y, where ours is on the scale of h.
     linear = isinstance(basis, Smooth) and basis.linear and plain and rows.offset is None
     default_basis = isinstance(basis, Smooth) and basis.inner is not None
@@ -51,7 +58,7 @@ def applicable(refits: Refits) -> list[str]:
         "survival": linear and kind in ("exact", "right", "interval"),
         "stats": linear and kind == "exact" and family.name == "Lm" and whole,
     }
-    return [peer for peer in PEERS if able[peer]]
+    return [peer for peer in PEERS if able.get(peer)]
 
 
 def evaluation_points(refits: Refits) -> np.ndarray:
@@ -71,7 +78,10 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
     columns["w"] = rows.frequencies * refits.model.weighting.unit
     columns["o"] = np.zeros(len(rows)) if rows.offset is None else rows.offset
     if kind == "counting":
-        columns["entry"] = response.entry
+        assert response.entry is not None
+        # R wants a finite start for the rows that are at risk from the beginning.
+        origin = 0 if response.lower.min() > 0 else response.lower.min() - 1
+        columns["entry"] = np.where(np.isfinite(response.entry), response.entry, origin)
     for prefix, matrix in (("x", rows.shift), ("z", rows.scale)):
         columns |= {f"{prefix}{j}": values for j, values in enumerate(matrix.toarray().T)}
     strata: list[str] = []
@@ -96,7 +106,15 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
         "predicted": min(PREDICTED_ROWS, len(rows)),
     }
     options: dict[str, Any] = {"scale_shift": family.scale_shift}
-    if not isinstance(basis, Smooth):
+    if isinstance(basis, Steps):
+        settings["ties"] = basis.options.ties or ""
+        columns["stratum"] = rows.stratum_numbers
+        # Efron's rule counts a frequency as that many tied events, and coxph counts a row as one.
+        whole = not fitted.estimate.sampling and bool((rows.frequencies % 1 == 0).all())
+        settings["copies"] = basis.options.ties == "efron" and whole
+        if settings["copies"] and rows.frequencies.sum() > max(MOST_COPIES, len(rows)):
+            raise PyontramError(f'R would need over {MOST_COPIES:,} copies of the rows. Compare with ties="breslow".')
+    elif not isinstance(basis, Smooth):
         options["method"] = family.link_name.replace("logit", "logistic")
     elif basis.linear:
         settings |= {"dist": _DISTRIBUTIONS[family.link_name, basis.log], "scale": 1 / (basis.fixed_slope or np.inf)}

@@ -7,23 +7,43 @@ import numpy as np
 import pandas as pd
 
 from pyontram.bases.smooth import Smooth
+from pyontram.bases.steps import Steps
 from pyontram.distribution import tensor
 from pyontram.errors import PyontramError, check_choice, check_count, require
+from pyontram.fitted import Fitted
 from pyontram.formula.table import as_frame
 from pyontram.inference import assumptions, learnt, wald
 from pyontram.inference.failure import failure
 from pyontram.inputs.image import Images, read
+from pyontram.prediction import is_time
 
 if TYPE_CHECKING:
     from pyontram.results import Results
 
 MOST_CURVES = 20
+MOST_JUMPS = 1_000
 
 
 def _plain(text: Any) -> str:
     """Keep a user's text from being read as mathematics, or hidden from a legend."""
     text = str(text).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
+
+
+def _jumps(fitted: Fitted, strata: np.ndarray | None) -> np.ndarray:
+    """Return where to draw a step h in these strata: from before its first jump, and at the largest if it has many."""
+    basis = fitted.basis
+    assert isinstance(basis, Steps)
+    used = np.isin(basis.stratum, 0 if strata is None else strata) & np.isfinite(basis.values)
+    values = np.unique(basis.values[used])
+    if len(values) > MOST_JUMPS:
+        heights = np.zeros(len(basis.values))
+        heights[basis.has_threshold] = fitted.family.link.log_cdf(tensor(fitted.estimate.theta[0])).exp().numpy()
+        largest = basis.values[used][np.argsort(np.diff(heights, prepend=0)[used])[-MOST_JUMPS // 10 :]]
+        values = np.union1d(values[np.linspace(0, len(values) - 1, MOST_JUMPS).astype(int)], largest)
+    if fitted.encoder.parsed.form == "count" or not len(values):
+        return values
+    return np.append(0 if is_time(fitted) and values[0] > 0 else np.nextafter(values[0], -np.inf), values)
 
 
 def _shades(count: int) -> Any:
@@ -99,7 +119,7 @@ class Plots:
 
     def _banded(self, data: Any, kind: str, at: Any, alpha: float, inputs: Any = None) -> pd.DataFrame:
         estimate = self._fitted.estimate
-        if estimate.joint is not None and not np.isnan(estimate.covariance).any():
+        if estimate.has_joint and not np.isnan(estimate.covariance).any():
             return self._fit.predict_interval(data, kind, at, alpha=alpha)
         values = self._fit.predict(data, kind, at, inputs=inputs).to_numpy().ravel()
         return pd.DataFrame({"estimate": values, "lower": np.nan, "upper": np.nan})
@@ -163,14 +183,19 @@ class Plots:
             lower, upper = fitted.basis.unlocate(
                 np.linspace(0, 1, 2) if fitted.basis.inner else np.array([-0.15, 1.15])
             )
+            lower, upper = max(lower, fitted.basis.start), min(upper, fitted.basis.follow_up)
             at = np.arange(np.ceil(upper) + 1) if discrete else np.linspace(lower, upper, 200)
+        if at is None and isinstance(fitted.basis, Steps):
+            at = _jumps(fitted, self._fit.new_rows(data, inputs).stratum)
+        style = "steps-post" if isinstance(fitted.basis, Steps) and not discrete else "default"
         labels = fitted.ordinal.levels if at is None and fitted.ordinal else list(at)
         table, ax = self._banded(data, type, at, alpha, inputs), self._axes(ax)
         x = np.arange(len(labels)) if fitted.ordinal else labels
         for row, name in enumerate(index):
             part = table.iloc[row * len(labels) : (row + 1) * len(labels)]
-            (line,) = ax.plot(x, part["estimate"], "o-" if discrete else "-", label=_plain(name))
-            ax.fill_between(x, part["lower"], part["upper"], color=line.get_color(), alpha=0.2, linewidth=0)
+            (line,) = ax.plot(x, part["estimate"], "o-" if discrete else "-", drawstyle=style, label=_plain(name))
+            step = None if style == "default" else "post"
+            ax.fill_between(x, part["lower"], part["upper"], color=line.get_color(), alpha=0.2, linewidth=0, step=step)
         if fitted.ordinal:
             ax.set_xticks(x, [_plain(label) for label in labels])
         y = _plain(fitted.outcome_name)

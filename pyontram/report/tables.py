@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from pyontram.bases.steps import Steps
 from pyontram.fitted import Fitted
 from pyontram.inference import wald
 from pyontram.inference.failure import NOT_CONVERGED
@@ -29,7 +30,9 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
         shown = f"{fitted.effect.name} ({100 * (1 - alpha):g}% interval)" if ratios else "coefficient (standard error)"
         higher = (fitted.family.sign < 0) == (not ratios or fitted.effect.power > 0)
         direction = f"above {int(ratios)} means {'higher' if higher else 'lower'} {fitted.outcome_name}"
-        note = f"{name}: {fitted.family.title}; {shown}; {direction}"
+        note = (
+            f"{name}: {fitted.family.title}{', with a step h' * isinstance(fitted.basis, Steps)}; {shown}; {direction}"
+        )
         note += "; sampling weights" * fitted.estimate.sampling + "; robust standard errors" * fitted.estimate.robust
         note += f" from {fitted.estimate.clusters:,} clusters" if fitted.estimate.clusters else ""
         note += "".join(f"; adjusted for {network.label}" for network in fitted.encoder.parsed.networks)
@@ -42,13 +45,28 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
     estimates = [None if fitted.ensemble or fitted.estimate.sampling else fitted.estimate for fitted in fits.values()]
     counts = [fitted.sample.used if fitted.estimate.sampling else fitted.sample.weight for fitted in fits.values()]
     rows.append(["Observations", *(f"{count:,.10g}" for count in counts)])
-    rows.append(["Log-likelihood", *(f"{e.loglik:.2f}" if e else "" for e in estimates)])
-    rows.append(["AIC", *(f"{2 * (e.df - e.loglik):.2f}" if e else "" for e in estimates)])
+    kinds = dict.fromkeys(fitted.likelihood for fitted, e in zip(fits.values(), estimates) if e)
+    for kind in kinds:
+        # Likelihoods of different kinds never share a row, which would invite a comparison.
+        label = f" ({kind})" if len(kinds) > 1 or kind == "partial" else ""
+        alike = [e if fitted.likelihood == kind else None for fitted, e in zip(fits.values(), estimates)]
+        rows.append([f"Log-likelihood{label}", *(f"{e.loglik:.2f}" if e else "" for e in alike)])
+        rows.append([f"AIC{label}", *(f"{2 * (e.df - e.loglik):.2f}" if e else "" for e in alike)])
+    if (
+        len({_strata(fitted) for fitted, e in zip(fits.values(), estimates) if e and isinstance(fitted.basis, Steps)})
+        > 1
+    ):
+        notes.append("Fits with steps in different strata have likelihoods that cannot be compared.")
     marks = [
         f" ({NOT_CONVERGED})" if not e.converged else " (separation)" * bool(e.separated.any())
         for e in (fitted.estimate for fitted in fits.values())
     ]
     return Grid(["", *(name + mark for name, mark in zip(fits, marks))], rows, notes)
+
+
+def _strata(fitted: Fitted) -> frozenset[str]:
+    parsed = fitted.encoder.parsed
+    return frozenset(map(parsed.term_label, parsed.strata))
 
 
 def _cells(fitted: Fitted, ratios: bool, alpha: float) -> dict[str, str]:

@@ -17,6 +17,9 @@ PEERS = [
     (pt.Polr, "y ~ x + g", {"weights": "z"}, "ordinal"),
     (pt.Survreg, "Surv(time, event) ~ x + g", {}, "survival"),
     (pt.Lm, "value ~ x + g", {"weights": "w"}, "stats"),
+    (pt.Coxph, "Surv(time / 2, time, event) | s ~ x + g", {"weights": "z", "cluster": "id"}, "survival"),
+    (pt.Coxph, "Surv(np.round(time), event) ~ x + g", {"baseline": "steps", "weights": "w"}, "survival"),
+    (pt.Lehmann, "value ~ x + g + offset(z)", {"baseline": "steps"}, "rms"),
 ]
 
 
