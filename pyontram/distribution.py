@@ -112,6 +112,10 @@ class Distribution:
             y = np.where(y > self.basis.follow_up, np.inf, np.maximum(y, reach.start))
         return np.maximum(np.ceil(y), 0) if self.counts else y
 
+    def bounds(self, response: Response) -> tuple[Tensor, Tensor]:
+        """Return the ends of the latent interval that each row stands for, each ``(n, 1)``; equal for a density."""
+        return self.trafo(response.lower[:, None]), self.trafo(response.upper[:, None])
+
     def location_score(self, response: Response) -> Tensor:
         """Return the derivative of each row's contribution in ``location``, of shape ``(n,)``."""
 

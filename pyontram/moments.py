@@ -87,7 +87,7 @@ def restricted_mean(distribution: Distribution, caps: np.ndarray) -> np.ndarray:
             continue
         share = distribution.log_cdf(np.array([[cap]])).exp().numpy()
         below = _in_rows(distribution, partial(_below, share))
-        columns.append(np.where(share[:, 0] > 0, share[:, 0] * below, 0) + (1 - share[:, 0]) * cap)
+        columns.append(np.where(share[:, 0] > 0, share[:, 0] * np.minimum(below, cap), 0) + (1 - share[:, 0]) * cap)
     return np.column_stack(columns)
 
 

@@ -53,6 +53,9 @@ class StepDistribution(Distribution):
         cuts = keys(self.basis.stratum[self.basis.has_threshold], self.theta[0].numpy())
         return self.basis.outcomes[np.searchsorted(cuts, keys(self.stratum, target.numpy())) + self.stratum]
 
+    def bounds(self, response: Response) -> tuple[Tensor, Tensor]:
+        return self.ordinal.bounds(self.basis.coded(response, self.stratum[:, 0]))
+
     def location_score(self, response: Response) -> Tensor:
         if self.basis.options.ties is None:
             return self.ordinal.location_score(self.basis.coded(response, self.stratum[:, 0]))

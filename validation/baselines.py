@@ -84,11 +84,8 @@ def _censor(data: pd.DataFrame, model: type, generator: np.random.Generator) -> 
         return "y", data, []
     end = np.quantile(y, generator.uniform(generator.uniform(0, 0.5), generator.uniform(0.6, 1), len(y)))
     if chance < 0.04:
-        return (
-            "Surv(y, event, type='left')",
-            data.assign(y=np.maximum(y, low := np.quantile(y, 0.2)), event=y > low),
-            ["left censoring"],
-        )
+        limit = np.quantile(y, 0.2)
+        return "Surv(y, event, type='left')", data.assign(y=np.maximum(y, limit), event=y > limit), ["left censoring"]
     if chance < 0.08:
         visits = np.unique(np.quantile(y, np.sort(generator.random(generator.integers(4, 30)))))
         lower, upper = (np.r_[np.nan, visits, np.nan][np.searchsorted(visits, y) + side] for side in (0, 1))
@@ -109,12 +106,15 @@ def compare(seed: int, most_rows: int) -> dict:
     case = draw(seed, most_rows)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pt.PyontramWarning)
-        default, steps = case.fit(), case.fit(baseline="steps")
+        default = case.fit()
+        smooth = default.fitted.likelihood == "density"
+        steps = case.fit(baseline="steps") if smooth else default
     size = f"{10 ** int(np.log10(max(len(case.data) / 5, 10))) * 5:,} rows or more"
     return {
         "group": ["all", case.model.__name__, size, *case.traits],
-        "smooth": default.fitted.likelihood == "density",
-        "agrees": agrees(default, steps),
+        "smooth": smooth,
+        "agrees": default.converged and agrees(default, steps),
+        "seed": seed,
     }
 
 
@@ -128,6 +128,7 @@ def main() -> int:
     results = pd.DataFrame([compare(seed, arguments.most_rows) for seed in seeds])
     table = results.explode("group").groupby("group")
     print(table.agg(draws=("agrees", "size"), smooth=("smooth", "mean"), agrees=("agrees", "mean")).round(3))
+    print("Seeds that disagree:", *results["seed"][~results["agrees"]])
     return int(results["agrees"].mean() < GOAL)
 
 

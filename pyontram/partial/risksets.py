@@ -83,7 +83,8 @@ class RiskSets:
         last, lives = self.stop - 1, self.first < self.stop
         if not self.late_entry:
             return [(self._incidence(lives, last), partial(running_sum, stratum=self.stratum), True)]
-        level, parts = np.maximum(np.frexp(self.first ^ last)[1] - 1, 0), []
+        level = np.maximum(np.frexp(self.first ^ last)[1] - 1, 0)
+        parts: list[tuple[csr_array, Callable[..., np.ndarray], bool]] = []
         for bits in np.unique(level[lives]):
             chosen, run = lives & (level == bits), partial(_running_in_blocks, 2 ** int(bits))
             parts.append((self._incidence(chosen, last), run, True))

@@ -1,0 +1,66 @@
+"""The rule behind baseline="auto", and the options that overrule it."""
+
+import numpy as np
+import pytest
+
+import pyontram as pt
+from validation import baselines
+
+
+@pytest.mark.parametrize(
+    ("model", "response", "reason"),
+    [
+        (pt.Colr, "np.maximum(value, 2.5)", "tied at 2.5"),
+        (pt.BoxCox, "I(value ** 9)", "smooth"),
+        (pt.Lehmann, "I(value + 1e6 * (id == 0))", "far out"),
+        (pt.Coxph, "Surv(time / 2, time, event)", "entry times"),
+        (pt.Coxph, "Surv(time, event) | s", "each stratum"),
+    ],
+)
+def test_steps_are_taken_and_the_summary_says_why(model, response, reason, data):
+    fit = model(f"{response} ~ x", data).fit()
+    assert fit.params.equals(model(f"{response} ~ x", data, baseline="steps").fit().params)
+    assert reason in fit.fitted.choice and 'baseline="smooth" gives tram' in str(fit.summary())
+    for kind in ("density", "hazard"):
+        with pytest.raises(pt.PyontramError, match='baseline="smooth"'):
+            fit.predict(data, kind, [3])
+
+
+@pytest.mark.parametrize(
+    ("model", "response"),
+    [(pt.Colr, "value | s"), (pt.Coxph, "Surv(time, event)"), (pt.Coxph, "Surv(time, event) | z")],
+)
+def test_plain_outcomes_stay_smooth(model, response, data):
+    fit = model(f"{response} ~ x", data).fit()
+    assert fit.llf == model(f"{response} ~ x", data, baseline="smooth").fit().llf
+    assert "h is smooth because" in str(fit.summary())
+
+
+@pytest.mark.parametrize("option", [{"order": 6}, {"extrapolate": False}, {"log_first": False}, {"prob": (0.1, 0.9)}])
+def test_an_option_of_the_smooth_h_asks_for_it(option, data):
+    assert pt.Coxph("Surv(time, event) | s ~ x", data, **option).fit().fitted.likelihood == "density"
+    for other in ({"baseline": "steps"}, {"ties": "efron"}):
+        with pytest.raises(pt.PyontramError, match="Leave one out"):
+            pt.Coxph("Surv(time, event) ~ x", data, **option, **other)
+
+
+def test_ties_are_never_ignored(data):
+    assert pt.Coxph("Surv(time, event) ~ x", data, ties="breslow").fit().fitted.likelihood == "partial"
+    with pytest.raises(pt.PyontramError, match="scale terms"):
+        pt.Coxph("Surv(time, event) ~ x | z", data, ties="breslow")
+    with pytest.raises(pt.PyontramError, match="Coxph"):
+        pt.Colr("value ~ x", data, ties="breslow")
+
+
+def test_refits_keep_the_first_kind_of_h(data):
+    tied = np.arange(len(data)) < 30
+    model = pt.Colr("value ~ x", data.assign(value=data["value"].mask(tied, 3.0)))
+    assert model.with_source(model.source.take(np.flatnonzero(~tied))).fit().fitted.likelihood == "steps"
+    model = pt.Colr("value ~ x", data.assign(value=data["value"].mask(np.arange(len(data)) < 10, 3.0)))
+    assert model.with_source(model.source.take(np.arange(150))).fit().fitted.likelihood == "density"
+
+
+def test_the_default_agrees_with_steps_on_random_outcomes():
+    results = [baselines.compare(seed, most_rows=400) for seed in range(25)]
+    assert sum(result["agrees"] for result in results) >= 24
+    assert 5 <= sum(result["smooth"] for result in results) <= 20
