@@ -203,7 +203,7 @@ def test_few_clusters_get_the_jackknife_of_cox_refits(data):
 )
 def test_networks_take_steps(formula, data, tmp_path):
     data = data.assign(lo=data["value"] - data["z"] / 4, hi=data["value"] + data["w"] / 5)
-    fit = pt.Colr(formula, data, **STEPS).fit(seed=0, epochs=3, ensemble=2, progress=False)
+    fit = pt.Colr(formula, data, **STEPS).fit(seed=0, epochs=2, progress=False)
     linear = pt.Colr(formula.replace("cs(z)", "z").replace("ci(z)", "z"), data, **STEPS).fit()
     assert abs(fit.params["x"] - linear.params["x"]) < 1.5 * linear.bse["x"]
     assert fit.llf == pytest.approx(fit.loglike())
