@@ -1,12 +1,14 @@
 """Which kind of h a model gets: the rule behind ``baseline="auto"``, and how fine the steps are.
 
-The rule looks at the outcome alone, so that models with different predictors get the same kind and can be compared.
-It fits both kinds without predictors. β solves Σ x·(score residual) = 0 under either, so if the two fits' residuals
-differ by a share d of their size, the two β differ by about d standard errors at random; and if one set is the other
-times 1 + b, they differ by about the share b. ``validation/baselines.py`` measures how well that works.
+The rule looks first at the outcome alone, so that models with different predictors mostly get the same kind and can be
+compared. It fits both kinds without predictors. β solves Σ x·(score residual) = 0 under either, so if the two fits'
+residuals differ by a share d of their size, the two β differ by about d standard errors at random; and if one set is
+the other times 1 + b, they differ by about the share b. Strong predictors resolve finer detail of h than the outcome
+alone shows, so last it fits both kinds with the shift terms. ``validation/baselines.py`` measures how well that works.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,18 +24,22 @@ from pyontram.estimate import Estimate
 from pyontram.family import Family
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.groups import Groups
-from pyontram.formula.parse import Parsed
 from pyontram.formula.table import Table
 from pyontram.formula.training import Sample
 from pyontram.matrix import Matrix
 from pyontram.partitions import HELD_CELLS, Partitions
+from pyontram.posing import pose
 from pyontram.rows import Rows
 
 TIED_SHARE, TIED_ROWS = 0.05, 10
 CURVE_MISS, CURVE_ERRORS = 0.025, 3
 RESIDUAL_NOISE, RESIDUAL_SLOPE = 0.08, 0.012
 """The largest d and b. With few events each is relaxed by what chance alone gives."""
-TRIAL_ROWS, TRIAL_STEPS = 5_000, 250
+COEFFICIENT_SHARE, COEFFICIENT_ERRORS = 0.018, 0.22
+MISSPECIFIED, MISSPECIFIED_ERRORS, SMALL_SAMPLE = 1.3, 2.5, 1_000
+"""Where the sandwich error is this many times the model's, the model does not hold and neither h has a true β to find.
+A small sample then keeps tram's numbers, unless a coefficient is this many errors from the step fit's."""
+TRIAL_ROWS, TRIAL_STEPS, TRIAL_COLUMNS = 5_000, 250, 100
 
 
 def outcome_rows(encoder: Encoder, table: Table) -> Rows:
@@ -45,18 +51,22 @@ def outcome_rows(encoder: Encoder, table: Table) -> Rows:
 def choose(
     family: Family,
     recipe: Recipe,
-    parsed: Parsed,
+    encoder: Encoder,
     groups: Groups | None,
-    outcomes: Partitions[Rows],
+    tables: Partitions[Table],
     marginal: Marginal,
 ) -> tuple[bool, str]:
     """Return whether to take steps, and the reason as a clause."""
+    parsed = encoder.parsed
     factors = groups is not None and not groups.numeric
     if family.name == "Coxph" and factors:
         return True, "each stratum needs a baseline of its own"
-    if family.name == "Coxph" and "entry" in parsed.roles and (groups is not None or not parsed.strata):
+    late = "entry" in parsed.roles and (family.name == "Coxph" or parsed.form != "plain")
+    if late and (groups is not None or not parsed.strata):
         return True, "the rows have entry times, before which a smooth h is poorly determined"
-    rows = _thinned(Rows.stack(outcomes.collect(_thinned)))
+    rows = Rows.stack(tables.collect(partial(_trial_rows, encoder)))
+    picked, weights = _thinning(rows)
+    rows = replace(rows.take(picked), weights=weights)
     exact = Tally.of(rows.response.upper[rows.response.known], rows.frequencies[rows.response.known])
     if exact.weights.max(initial=0) >= max(TIED_ROWS, TIED_SHARE * exact.weights.sum()):
         share = exact.weights.max() / exact.weights.sum()
@@ -67,18 +77,29 @@ def choose(
         return True, "the smooth basis cannot be built for these values"
     if smooth.inner is not None and marginal.crowded(len(smooth.inner.coefficients) - 1):
         return True, "a few values lie so far out that the rest fall into a small part of the smooth basis"
-    misfit = _misfit(family, smooth, rows)
-    return misfit is not None, misfit or "it follows the outcome's own distribution, which has no heavy ties"
+    if parsed.roles.keys() & {"entry", "exit"} and parsed.form == "plain":
+        return False, "steps could say nothing of the outcome beyond the truncation"
+    misfit = _misfit(family, smooth, replace(rows.select(shift=[]), offset=None))
+    misfit = misfit or _disagreement(family, smooth, rows)
+    return misfit is not None, misfit or "the outcome has no heavy ties, and trial fits with steps came out alike"
 
 
-def _thinned(rows: Rows) -> Rows:
-    """Return at most ``TRIAL_ROWS`` rows of the same total weight, evenly spread over the outcome's distribution."""
+def _trial_rows(encoder: Encoder, table: Table) -> Rows:
+    """Return a sample of the rows, with their shift terms but for large factors."""
+    picked, weights = _thinning(outcome_rows(encoder, table))
+    rows = encoder.rows(table.take(picked))
+    rows = rows.select(shift=sorted(rows.shift.dense)[:TRIAL_COLUMNS], scale=[])
+    return replace(rows, weights=weights, cluster=None)
+
+
+def _thinning(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Pick at most ``TRIAL_ROWS`` rows, evenly spread over the outcome's distribution; their weights keep the total."""
     if len(rows) <= TRIAL_ROWS:
-        return replace(rows, weights=rows.frequencies)
+        return np.arange(len(rows)), rows.frequencies
     order = np.lexsort((rows.response.point, rows.response.known))
     weights = np.cumsum(rows.frequencies[order])
     picked = order[np.searchsorted(weights, (np.arange(TRIAL_ROWS) + 0.5) * weights[-1] / TRIAL_ROWS)]
-    return replace(rows.take(picked), weights=np.full(TRIAL_ROWS, weights[-1] / TRIAL_ROWS))
+    return picked, np.full(TRIAL_ROWS, weights[-1] / TRIAL_ROWS)
 
 
 def _misfit(family: Family, smooth: Smooth, rows: Rows) -> str | None:
@@ -110,6 +131,32 @@ def _misfit(family: Family, smooth: Smooth, rows: Rows) -> str | None:
     if noise <= max(RESIDUAL_NOISE, 1 / np.sqrt(events)) and slope <= RESIDUAL_SLOPE + 1 / events:
         return None
     return f"the smooth fit's residuals are {noise:.0%} off those of the outcome's ranks, enough to move a coefficient"
+
+
+def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> str | None:
+    """Say by how much the two kinds of h differ in a coefficient, if that matters."""
+    if not rows.shift.width:
+        return None
+    total, parts = rows.frequencies.sum(), Partitions[Rows]([rows])
+    with_risk_sets = family.name == "Coxph" and (rows.response.known | np.isinf(rows.response.upper)).all()
+    try:
+        by_steps = pose(family, StepOptions(TRIAL_STEPS, ties="efron" if with_risk_sets else None), parts, None, False)
+    except PyontramError:
+        return None
+    by_smooth = Problem(family, smooth, parts)
+    if not np.array_equal(by_steps.kept["shift"], by_smooth.kept["shift"]):
+        return None
+    found, peak = by_steps.solve()[0], by_smooth.solve()[0]
+    errors, sandwich = (np.sqrt(np.diag(by_steps.covariance(found, robust).coefficients)) for robust in (False, True))
+    exact, near = by_steps.split(found.point)[2], by_smooth.split(peak.point)[2]
+    lenient = (sandwich > MISSPECIFIED * errors) & (total <= SMALL_SAMPLE)
+    allowed = np.where(lenient, MISSPECIFIED_ERRORS, COEFFICIENT_ERRORS)
+    allowed *= np.sqrt(total / TRIAL_ROWS) if len(rows) == TRIAL_ROWS else 1  # a sample's errors are that much larger
+    distance = np.abs(near - exact)
+    apart = distance > np.maximum(allowed * errors, COEFFICIENT_SHARE * np.abs(exact))
+    if not (found.converged and apart.any()):
+        return None
+    return f"under the smooth h a coefficient is off by about {(distance / errors)[apart].max():.2g} standard errors"
 
 
 def _without_predictors(problem: Problem, theta: np.ndarray, rows: Rows) -> Distribution:

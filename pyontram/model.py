@@ -145,13 +145,18 @@ class Model:
                 f"Every row of {parsed.response} is censored, so there are no events to estimate from. "
                 "Check that the event indicator is 1 for an event."
             )
+        if extent.least == extent.most and kinds["exact"] == self.sample.used and self.recipe.fixed_slope is None:
+            raise PyontramError(
+                f"{parsed.response} has only one distinct value, so its distribution cannot be estimated. Check the "
+                "column, or use more rows."
+            )
         survival = parsed.form != "plain" or "entry" in parsed.roles
         marginal = Marginal(outcomes.collect(_tally), self.sample.used, survival)
         steps = self.recipe.baseline == "steps"
         if first is not None:
             steps, self.choice = isinstance(first.basis, StepOptions), first.choice
         elif self.recipe.baseline == "auto":
-            steps, self.choice = choice.choose(self.family, self.recipe, parsed, groups, outcomes, marginal)
+            steps, self.choice = choice.choose(self.family, self.recipe, self.encoder, groups, self.tables, marginal)
         if steps:
             if groups is not None and not parsed.networks and (first is None or first.encoder.groups is not None):
                 self.encoder = replace(self.encoder, groups=groups)

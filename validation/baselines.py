@@ -28,6 +28,8 @@ SHAPES = {
 }
 FAULT_RATE = 0.15
 """The chance of each of rounding, a floor, a ceiling, a heap and outliers."""
+STRONG_RATE = 0.2
+"""The chance of coefficients up to 4 in size, not 1."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,13 @@ def draw(seed: int, most_rows: int = 50_000) -> Draw:
     rows = int(np.exp(generator.uniform(np.log(50), np.log(most_rows))))
     x, g = generator.normal(size=rows), generator.integers(2, size=rows)
     noise = model.preset.link.quantile(tensor(generator.random(rows))).numpy()
-    latent = noise + generator.uniform(-1, 1) * x + generator.uniform(-1, 1) * g
+    strong = generator.random() < STRONG_RATE
+    latent = noise + np.column_stack([x, g]) @ generator.uniform(-1, 1, 2) * (4 if strong else 1)
     shape = str(generator.choice(list(SHAPES)))
     y = SHAPES[shape]((latent - latent.mean()) / latent.std(), generator.random())
     y, faults = _spoil(y, generator)
     formula, data, censoring = _censor(pd.DataFrame({"y": y, "x": x, "g": g}), model, generator)
-    return Draw(model, f"{formula} ~ x + g", data, [shape, *faults, *censoring])
+    return Draw(model, f"{formula} ~ x + g", data, [shape, *faults, *censoring, *["strong effects"] * strong])
 
 
 def _spoil(y: np.ndarray, generator: np.random.Generator) -> tuple[np.ndarray, list[str]]:
@@ -121,7 +124,7 @@ def compare(seed: int, most_rows: int) -> dict:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=1000)
-    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=20_000)
     parser.add_argument("--most-rows", type=int, default=50_000)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.draws)

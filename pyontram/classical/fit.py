@@ -28,7 +28,8 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
     if not found.converged:
         notes.append(
             f"The fit did not converge in {found.iterations} iterations, so these numbers are not the maximum "
-            "likelihood estimates. The maximum may not exist: simplify the model, or lower order=."
+            "likelihood estimates. The maximum may not exist: look for an extreme value of a predictor, simplify the "
+            "model, or lower order=."
         )
     elif found.drift is not None and not separated.any():
         notes.append(

@@ -176,6 +176,6 @@ class Fitter(ABC):
             flat = np.vstack([self._flat(found, blind | separated), np.eye(len(unknown))[fragile]])
             finite = coefficients.copy()
         coefficients[unknown] = coefficients[:, unknown] = np.nan
-        chain = self.chain(found, inverse, robust) if chained and not unknown.any() else None
+        chain = self.chain(found, inverse, robust) if chained and found.converged and not unknown.any() else None
         joint, clusters = None if chained else matrix, units if self.clustered else None
         return Covariance(coefficients, joint, separated, merged, robust, clusters, units, flat, finite, chain)

@@ -105,6 +105,8 @@ def _steps(fitted: Fitted, steps: Steps) -> Facts:
     if steps.options.ties:
         text += f"; Cox's partial likelihood, with {steps.options.ties.title()}'s rule for ties"
     facts = [("h", f"{text}; fit.baseline has them")]
+    if fitted.sample.kinds.get("left-truncated") == fitted.sample.used:
+        facts.append(("Given", "that the outcome lies past the first entry; steps put no probability before it"))
     if (groups := fitted.encoder.groups) is not None:
         names = " by ".join(map(fitted.encoder.parsed.label, groups.expressions))
         eventless = np.isinf(steps.values[steps.starts[:-1]]).sum()

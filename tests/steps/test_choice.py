@@ -14,6 +14,7 @@ from validation import baselines
         (pt.BoxCox, "I(value ** 9)", "smooth"),
         (pt.Lehmann, "I(value + 1e6 * (id == 0))", "far out"),
         (pt.Coxph, "Surv(time / 2, time, event)", "entry times"),
+        (pt.Colr, "Surv(time / 2, time, event)", "entry times"),
         (pt.Coxph, "Surv(time, event) | s", "each stratum"),
     ],
 )
@@ -42,6 +43,13 @@ def test_an_option_of_the_smooth_h_asks_for_it(option, data):
     for other in ({"baseline": "steps"}, {"ties": "efron"}):
         with pytest.raises(pt.PyontramError, match="Leave one out"):
             pt.Coxph("Surv(time, event) ~ x", data, **option, **other)
+
+
+def test_strong_predictors_show_detail_that_the_outcome_alone_does_not():
+    case = baselines.draw(96, most_rows=3_000)
+    assert case.model("y ~ 1", case.data).fit().fitted.likelihood == "density"
+    fit, smooth = case.fit(), case.fit(baseline="smooth")
+    assert "a coefficient is off" in fit.fitted.choice and ((fit.params - smooth.params) / fit.bse).abs().max() > 3
 
 
 def test_ties_are_never_ignored(data):

@@ -111,3 +111,20 @@ def test_an_uncensored_outcome_stays_finite(model, options, times):
 def test_a_duration_or_a_date_is_no_time(at, times):
     with pytest.raises(pt.PyontramError, match="at= must hold numbers"):
         pt.Survreg("Surv(time, event) ~ x", times).fit().predict(times, "survivor", at)
+
+
+def entering_late(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=300)
+    time = np.exp((rng.logistic(size=300) + 1.5 * x) / 2)
+    rows = pd.DataFrame({"x": x, "time": time, "entry": time * rng.random(300), "event": 1})
+    return pt.Colr("Surv(entry, time, event) ~ x", rows, log_first=True)
+
+
+def test_the_highest_peak_is_kept_and_a_rival_is_named():
+    with pytest.warns(pt.PyontramWarning, match="several peaks"):
+        fit = entering_late(9).fit()
+    refit, found = fit.refits.solve()
+    rival = found.rival
+    assert rival.evaluation.value < fit.llf - 0.01 and abs(refit.split(rival.point)[2][0] - fit.params["x"]) > 0.05
+    assert refit.climb(rival.point).evaluation.value == pytest.approx(rival.evaluation.value)
