@@ -116,9 +116,8 @@ def _steps(fitted: Fitted, steps: Steps) -> Facts:
 
 
 def _choice(fitted: Fitted) -> str:
-    if isinstance(fitted.basis, Steps):
-        return f'h has steps because {fitted.choice}. baseline="smooth" gives tram\'s numbers.'
-    return f'h is smooth because {fitted.choice}. These are tram\'s numbers, as from baseline="smooth".'
+    kind = "has steps" if isinstance(fitted.basis, Steps) else "is smooth"
+    return f'h {kind} because {fitted.choice}. baseline="smooth" gives tram\'s numbers.'
 
 
 def _table(table: pd.DataFrame, corner: str, alpha: float, ratios: pd.DataFrame | None, name: str, df: float) -> Grid:
