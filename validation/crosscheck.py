@@ -20,6 +20,7 @@ from validation import cases
 from validation.harness import markdown
 
 RECORDED_VERSIONS = {"tram": "1.4.1"}
+WITH_BASELINE = ("Colr", "Coxph", "BoxCox", "Lehmann")
 
 
 def verdict(fit: pt.Results, table: pd.DataFrame, peer: str) -> str:
@@ -100,6 +101,8 @@ def main() -> int:
     for file, folder in [(cases.REFERENCE / "builtin.json", None), *filter(None, [arguments.cases])]:
         for case in cases.load(file):
             data = cases.frame(case["file"], folder)
+            if case.get("model") in WITH_BASELINE:  # tram's h, whichever the default would take
+                case["options"] = {"baseline": "smooth"} | case.get("options", {})
             fit = cases.fit(case, data)
             rows += [recorded(case, data, fit), *live(case["name"], fit)]
     listed = len(rows)
