@@ -21,7 +21,6 @@ from pyontram.links import LINKS
 from pyontram.partitions import Partitions
 from pyontram.prediction import NewRows
 from pyontram.response import Response
-from pyontram.stepwise import StepDistribution
 
 _LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
 
@@ -108,10 +107,8 @@ def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
         return rows.expand(-slope.numpy() * (1 if rows.table.weights is None else rows.table.weights), name=kind)
     if response.entry is not None:
         raise PyontramError('Surrogate residuals are not defined under truncation. Use type="score".')
-    if isinstance(distribution, StepDistribution):
-        response, distribution = distribution.basis.coded(response, distribution.stratum[:, 0]), distribution.ordinal
     link, share = distribution.link, tensor(np.random.default_rng(seed).random((len(response), 1)))
-    lower, upper = (distribution.trafo(end[:, None]) for end in (response.lower, response.upper))
+    lower, upper = distribution.bounds(response)
     below, above = link.log_cdf(lower).exp(), link.log_cdf(upper).exp()
     drawn = link.quantile(below + share * (above - below))
     # So far out that the CDF rounds, the draw is the end nearer to the centre.

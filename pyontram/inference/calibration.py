@@ -60,9 +60,8 @@ def _group(rows: NewRows, response: Response, weights: np.ndarray, y: float, ris
 
 
 def _by_quantile(rows: NewRows, response: Response, weights: np.ndarray, p: np.ndarray) -> pd.DataFrame:
-    distribution, just_below = rows.latent(), np.nextafter(response.upper, -np.inf)
-    ends = np.minimum(response.lower, just_below), response.upper
-    lower, upper = (distribution.log_cdf(end[:, None]).exp().numpy() for end in ends)
+    distribution = rows.latent()
+    lower, upper = (distribution.link.log_cdf(end).exp().numpy() for end in distribution.bounds(response))
     if response.entry is not None and response.exit is not None:
         start, end = (distribution.log_cdf(end[:, None]).exp().numpy() for end in (response.entry, response.exit))
         lower, upper = (lower - start) / (end - start), (upper - start) / (end - start)
