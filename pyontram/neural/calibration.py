@@ -19,7 +19,7 @@ class Trained:
     """The members' outputs for the training rows. Member k held out fold k.
 
     ``mean`` and ``deviation`` standardise the linear columns (strata, then shift), and ``beta`` holds each
-    member's coefficients on that scale.
+    member's coefficients on that scale. ``sampling`` says whether the weights are sampling weights.
     """
 
     family: Family
@@ -31,6 +31,7 @@ class Trained:
     beta: np.ndarray
     mean: np.ndarray
     deviation: np.ndarray
+    sampling: bool
 
     @property
     def held(self) -> np.ndarray:
@@ -61,7 +62,9 @@ class Trained:
         return values[np.where(self.folds < len(values), self.folds, 0), np.arange(len(self.folds))]
 
     def problem(self, rows: Rows) -> Problem:
-        return Problem(self.family, self.basis, Partitions([rows]), self.corners, free_constant=True)
+        return Problem(
+            self.family, self.basis, Partitions([rows]), self.corners, free_constant=True, sampling=self.sampling
+        )
 
 
 def calibrate(

@@ -61,8 +61,8 @@ class Calibration:
 class Ensemble:
     """``held_out_score`` is the mean log-likelihood of single members on the rows that they held out.
 
-    ``explained`` is, per coefficient, the held-out R² of its column given the networks' inputs. ``nets``
-    holds the user's own modules, which are never saved.
+    ``explained`` is, per coefficient, the held-out R² of its column given the networks' inputs, and ``left`` is
+    the further share that the sieve explains, if it ran. ``nets`` holds the user's own modules, which are never saved.
     """
 
     architecture: Architecture
@@ -76,6 +76,7 @@ class Ensemble:
     explained: np.ndarray
     inference: bool
     nets: Mapping[str, Any] = field(default_factory=dict)
+    left: np.ndarray | None = None
 
     @cached_property
     def members(self) -> Members:

@@ -21,10 +21,10 @@ from pyontram.inputs.branches import plan
 from pyontram.neural import checkpoint
 from pyontram.neural.calibration import Trained, calibrate
 from pyontram.neural.ensemble import Calibration, Ensemble, Learnt
-from pyontram.neural.folds import training_folds
+from pyontram.neural.folds import input_patterns, training_folds
 from pyontram.neural.loss import Loss
 from pyontram.neural.members import Layout, Members
-from pyontram.neural.refit import explained, refit
+from pyontram.neural.refit import Coefficients, explained, refit
 from pyontram.neural.schedule import Schedule, Settings
 from pyontram.neural.shapes import default_shape
 from pyontram.neural.terms import Architecture
@@ -77,36 +77,36 @@ def fit_networks(
         members, history = Trainer(members, loss, stores, folds, schedule, settings).run(seed, fingerprint, saved)
         learnt = Learnt.of(members, stores, len(rows), device)
     member_beta = members.linear.beta[:, 0].double().cpu().numpy()
-    trained = Trained(
-        family, basis, rows, corners, learnt, folds, member_beta, loss.columns.mean, loss.columns.deviation
-    )
-    estimate, calibration, score = _classifier(trained) if softmax else _regression(trained, inference)
+    standard = loss.columns.mean, loss.columns.deviation
+    trained = Trained(family, basis, rows, corners, learnt, folds, member_beta, *standard, linear.sampling)
+    found = None
+    if inference and rows.shift.width + rows.scale.width:
+        found = refit(trained, stores, input_patterns(encoder, table), seed)
+    estimate, calibration, score = _classifier(trained) if softmax else _regression(trained, found)
     shares = np.full(len(estimate.coefficients), np.nan)
     if inference and columns:
         shares[: len(estimate.beta)] = explained(trained)
     weights = {name: values.cpu().numpy() for name, values in members.state_dict().items()}
     own = {term.key: nets[term.key] for term in terms if term.key is not None}
+    left = None if found is None else found.left
     lean = _without_spare_weights(architecture)
-    ensemble = Ensemble(lean, layout, basis, weights, calibration, history, seed, score, shares, inference, own)
+    ensemble = Ensemble(lean, layout, basis, weights, calibration, history, seed, score, shares, inference, own, left)
     shift = calibration.shifts(learnt).mean(axis=0).sum(axis=1)
     predicted = replace(rows, curves=calibration.curves(learnt)).shifted(shift)
     return replace(estimate, loglik=_log_likelihood(trained, estimate, predicted)), ensemble
 
 
-def _regression(trained: Trained, inference: bool) -> tuple[Estimate, Calibration, float]:
-    """Return the estimate, the networks' weights and the held-out log score."""
+def _regression(trained: Trained, found: Coefficients | None) -> tuple[Estimate, Calibration, float]:
+    """Return the estimate, the networks' weights and the held-out log score. Without ``found``, β is the members'."""
     rows, size = trained.rows, trained.rows.shift.width + trained.rows.scale.width
-    if inference and size:
-        found = refit(trained)
-        beta, given = np.split(found.values, [rows.shift.width])
-        covariance, separated = found.covariance, found.separated
-    else:
-        beta, given = (trained.beta.mean(axis=0) / trained.deviation)[rows.strata.width :], np.zeros(0)
-        covariance, separated = np.full((size, size), np.nan), np.zeros(size, bool)
+    if found is None:
+        beta = (trained.beta.mean(axis=0) / trained.deviation)[rows.strata.width :]
+        calibration, theta, gamma, score = calibrate(trained, beta, np.zeros(0))
+        return Estimate(theta, beta, gamma, np.full((size, size), np.nan), np.zeros(size, bool)), calibration, score
+    beta, given = np.split(found.values, [rows.shift.width])
     calibration, theta, gamma, score = calibrate(trained, beta, given)
-    clusters = None if rows.cluster is None or not inference else len(set(rows.cluster.tolist()))
-    estimate = Estimate(theta, beta, gamma, covariance, separated, robust=clusters is not None, clusters=clusters)
-    return estimate, calibration, score
+    estimate, origin = Estimate(theta, beta, gamma, found.covariance, found.separated), found.origin
+    return replace(estimate, robust=origin.robust, clusters=origin.clusters, units=origin.units), calibration, score
 
 
 def _classifier(trained: Trained) -> tuple[Estimate, Calibration, float]:

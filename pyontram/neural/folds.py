@@ -62,7 +62,7 @@ def training_folds(encoder: Encoder, table: Table, members: int, seed: int) -> t
     folds, generator, rows = max(members, FOLDS), np.random.default_rng(seed), encoder.rows(table)
     grouped, groups = rows, repeats.groups(encoder.parsed, table, table.cluster)
     if table.weights is not None and table.cluster is None and groups is None:
-        patterns = _patterns(encoder, table)
+        patterns = input_patterns(encoder, table)
         distinct = patterns.max() + 1
         if 4 * distinct <= len(table) or distinct < LEAST_ROWS:
             shares = split_subjects(table.weights, folds, generator)
@@ -75,7 +75,7 @@ def training_folds(encoder: Encoder, table: Table, members: int, seed: int) -> t
     return table, rows, assign_folds(grouped, folds, generator, groups)
 
 
-def _patterns(encoder: Encoder, table: Table) -> np.ndarray:
+def input_patterns(encoder: Encoder, table: Table) -> np.ndarray:
     """Number the distinct values of the networks' inputs."""
     values = table.columns | fingerprints.by_column(encoder.parsed, table)
     columns = {name: values[name] for name in encoder.parsed.columns(encoder.parsed.inputs)}

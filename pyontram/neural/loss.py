@@ -63,17 +63,18 @@ class Loss:
         self.offset = None if rows.offset is None else tensor(rows.offset)
         response, self.exact = rows.response, None
         ends = [response.lower, response.upper]
+        truncation = [] if response.entry is None or response.exit is None else [response.entry, response.exit]
         if isinstance(basis, Smooth):
             close = narrow(basis, response.lower, response.upper)[0]
             ends = [np.where(close, response.point, end) for end in ends]
-            ends += [] if response.entry is None or response.exit is None else [response.entry, response.exit]
+            ends += truncation
             t, stretch = basis.locate(np.column_stack(ends))
             values, slopes = basis.design(t)
             self.functions, self.pads = (tensor(values.transpose(1, 2, 0)), tensor(np.where(np.isfinite(t), 0.0, t)))
             self.slopes = tensor((slopes[:, :, 1] * stretch[:, 1]).T)
             self.exact = tensor(close)
         else:
-            levels = np.column_stack(ends).astype(np.int64)
+            levels = np.column_stack(ends + truncation).astype(np.int64)
             self.functions = tensor(np.clip(levels, 0, basis.size - 1))
             self.pads = tensor(np.where(levels < 0, -np.inf, np.where(levels == basis.size, np.inf, 0.0)))
             self.levels = tensor(levels[:, 1])

@@ -39,10 +39,43 @@ class Dense(nn.Module):
         return torch.baddbmm(self.bias, batch, self.weight)
 
 
+class Embedding(nn.Module):
+    """Piecewise linear functions of each column (Gorishniy, Rubachev and Babenko 2022), mapped to a hidden layer.
+
+    They let a smooth network learn jumps and ripples. ``rises`` holds how much each function climbs over each bin, and
+    the bins divide the range of a standardised column evenly.
+    """
+
+    reach = 2.5
+    """The bins run from minus this to plus this."""
+
+    def __init__(self, members: int, inputs: int, shape: Shape) -> None:
+        super().__init__()
+        self.rises = nn.Parameter(torch.empty(members, inputs, shape.bins, shape.embedding).uniform_(-0.02, 0.02))
+        self.weight = nn.Parameter(torch.empty(members, inputs * shape.embedding, shape.hidden).uniform_(-0.5, 0.5))
+
+    def forward(self, batch: Tensor) -> Tensor:
+        members, inputs, bins, _ = self.rises.shape
+        position = ((batch + self.reach) * (bins / (2 * self.reach))).clamp(0, bins)
+        number = position.detach().long().clamp(0, bins - 1)
+        # A bin's starting height is the sum of the rises below it, less half of all, which about centres the function.
+        starts = self.rises.cumsum(2) - self.rises - self.rises.sum(2, keepdim=True) / 2
+        first_bin = bins * torch.arange(members * inputs, device=batch.device).view(members, 1, inputs)
+        at = (first_bin + number).flatten()
+        within = (position - number).flatten()
+        heights = [
+            torch.addcmul(start.index_select(0, at), rise.index_select(0, at), within).view(batch.shape)
+            for start, rise in zip(starts.flatten(0, 2).unbind(1), self.rises.flatten(0, 2).unbind(1))
+        ]
+        return torch.bmm(torch.cat(heights, dim=2), self.weight)
+
+
 class Mlp(Net):
     """Two smooth hidden layers. A group penalty on each input's weights lets it ignore idle columns."""
 
     sparsity = 0.25
+    flatness = 0.05
+    """The same kind of penalty on each bin of the embedding, which leaves it flat unless the data ask otherwise."""
     dropout = 0.0
 
     def __init__(self, members: int, inputs: int, outputs: int, shape: Shape) -> None:
@@ -51,14 +84,19 @@ class Mlp(Net):
         self.first = Dense(members, inputs, hidden, bias=0.5 + (inputs == 1))
         self.second = Dense(members, hidden, hidden)
         self.last = Dense(members, hidden, outputs, gain=0.1)
+        self.embedding = Embedding(members, inputs, shape) if shape.bins else None
 
     def forward(self, batch: Tensor) -> Tensor:
         batch = functional.dropout(batch, self.dropout, self.training)
-        return self.last(functional.silu(self.second(functional.silu(self.first(batch)))))
+        first = self.first(batch) if self.embedding is None else self.first(batch) + self.embedding(batch)
+        return self.last(functional.silu(self.second(functional.silu(first))))
 
     def penalty(self, rows: int) -> Tensor | float:
         weight = self.first.weight
-        return self.sparsity / math.sqrt(rows) * weight.norm(dim=2).sum() if weight.shape[1] > 1 else 0.0
+        total = self.sparsity * weight.norm(dim=2).sum() if weight.shape[1] > 1 else 0.0
+        if self.embedding is not None:
+            total = total + self.flatness * self.embedding.rises.norm(dim=3).sum()
+        return total / math.sqrt(rows)
 
 
 class FlexibleMlp(Mlp):

@@ -1,74 +1,93 @@
-"""β and its covariance beside networks. docs/intervals.md gives the reasoning and the evidence.
+"""β and its covariance beside networks. docs/intervals.md gives the equations and the evidence.
 
-A network learns less than all of the confounding, and x absorbs the rest. Adjusting for the networks' own
-estimate of E[x | B] as well leaves a bias that is only the product of two errors. An exact fit does so with
-held-out outputs, which no row's own outcome has touched, and is then corrected for that product.
+A network learns less than all of the confounding, and x absorbs the rest. So a second learner, the sieve, searches the
+inputs for whatever bears on x or the outcome, and β is estimated from the part of x that neither can explain.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from pyontram.classical.newton import Maximum
-from pyontram.classical.problem import Problem
-from pyontram.errors import PyontramError
-from pyontram.estimate import Estimate
-from pyontram.matrix import Matrix
+from pyontram.classical.fitter import Covariance
 from pyontram.neural.calibration import Trained
-from pyontram.neural.leverage import Leverage, subjects
-from pyontram.rows import Rows
-
-LEAST_EVIDENCE = 3.0
-"""The z-value from which a head counts as predicting its column. Others would only add noise to the correction."""
+from pyontram.neural.exact import exact_fit
+from pyontram.neural.leverage import outcome_leverage, unshrink
+from pyontram.neural.orthogonal import (
+    LEAST_EVIDENCE,
+    Beyond,
+    Outputs,
+    beyond_the_span,
+    evidence,
+    orthogonal_step,
+    outside,
+    spread_at_fixed_h,
+)
+from pyontram.sieve.descriptors import describe
+from pyontram.sieve.search import search
+from pyontram.sieve.span import Span
 
 
 @dataclass(frozen=True)
 class Coefficients:
-    """(β, γ), their covariance, and which of them are infinite."""
+    """(β, γ), their covariance, and which of them are infinite. ``origin`` says how the covariance arose.
+
+    ``left`` is, for each, the share of its column's variance that the sieve explains and the networks do not.
+    """
 
     values: np.ndarray
     covariance: np.ndarray
     separated: np.ndarray
+    left: np.ndarray
+    origin: Covariance
 
 
-def refit(trained: Trained) -> Coefficients:
+def refit(trained: Trained, stores: list[list[Any]], inputs: np.ndarray, seed: int) -> Coefficients:
     curves, used = trained.learnt.curves, trained.held_with_every_level
     rows = replace(trained.rows, curves=None if curves is None else trained.out_of_fold(curves)).take(used)
-    x, shifts, scales = trained.standardised[used], rows.shift.width, rows.scale.width
-    held_out, trained_on = _outputs(trained)
-    adjusted = replace(rows, shift=rows.shift.beside(Matrix.of(held_out)))
-    problem = trained.problem(adjusted)
-    found = problem.solve()[0]
-    if not found.converged:
-        raise PyontramError(
-            "The last fit, which gives the coefficients beside the networks, did not converge. Check that the "
-            "model without its networks fits, and simplify it if not."
-        )
-    estimate, scores = _estimate(trained, problem, found, adjusted)
+    strata, shifts, outputs = rows.strata.width, rows.shift.width, _outputs(trained)
+    x = trained.standardised[used]
 
-    kept = problem.kept["shift"]
-    linear, outputs = kept[kept < shifts], kept[kept >= shifts] - shifts
-    size, gamma = len(estimate.separated), len(estimate.gamma)
-    reported = np.r_[: len(linear), size - gamma : size]
-    order = np.r_[reported, len(linear) : len(kept)]
-    # The covariance has a row for the shift's free constant, which ``estimate.coefficients`` lacks.
-    values = np.concatenate([estimate.beta[: len(linear)], estimate.gamma, estimate.beta[len(linear) :]])
-    covariance = estimate.covariance[np.ix_(order, order)]
-    # The leverage is measured in standard units, where ranks are judged fairly, and β is in the user's.
-    positions = rows.strata.width + linear
-    units = np.append(trained.deviation[positions], np.ones(len(order) - len(linear)))
-    leverage = Leverage.measure(x, scores, held_out[:, outputs], trained_on[:, outputs], rows.frequencies)
-    values, corrected = leverage.correct(
-        units * values, np.outer(units, units) * np.nan_to_num(covariance), positions, not trained.basis.fixed.any()
+    # 1. An exact fit to the networks' held-out outputs gives the outcome a linear form.
+    weigh = _Weigher(rows.frequencies)
+    useful = np.append(True, evidence(weigh(outputs.held_out[:, 1:]), weigh(x)) > LEAST_EVIDENCE)
+    held_out, moves = outputs.held_out[:, useful], outputs.moves[:, useful]
+    first = exact_fit(trained, rows, held_out)
+    known = np.flatnonzero(np.isfinite(np.diag(first.covariance)[:shifts]))
+    if not len(known):
+        return Coefficients(first.values, first.covariance, first.separated, np.zeros(len(first.values)), first.origin)
+    columns = np.append(np.flatnonzero(np.ptp(x[:, :strata], axis=0) > 0), strata + known)
+    x, outputs = x[:, columns], replace(outputs, values=outputs.values[..., np.append(0, 1 + columns)])
+
+    # 2. The sieve searches the inputs. Its own prediction of η joins a second exact fit.
+    weights, generator = rows.frequencies * first.precision, np.random.default_rng([seed, len(rows), 1])
+    terms = [[describe(store, used) for store in term] for term in stores]
+    span = search(terms, inputs[used], np.column_stack([x, first.working_outcome]), weights, generator)
+    prediction, move = span.leave_one_out(first.working_outcome)
+    predictions = np.column_stack([held_out, prediction])
+    fit = exact_fit(trained, rows, predictions)
+
+    # 3. One step makes β orthogonal to the span. It works in standard units, and β is in the user's.
+    beyond = beyond_the_span(span, outputs, [values for term in terms for values in term], x, fit, generator)
+    change, stepped = orthogonal_step(fit, rows, x, beyond, span)
+    reported, units = slice(-len(known), None), trained.deviation[strata + known]
+    values, covariance, block = fit.values.copy(), fit.covariance.copy(), np.ix_(known, known)
+    values[known] += change[reported] / units
+    # The step takes h as known. What its uncertainty adds is the part of the exact covariance that this leaves out.
+    through_h = (
+        covariance[block] * np.outer(units, units) - spread_at_fixed_h(fit, rows, x, predictions)[reported, reported]
     )
-    units, unknown = units[: len(reported)], np.isnan(covariance[: len(reported), : len(reported)])
+    covariance[block] = (stepped[reported, reported] + _positive_part(through_h)) / np.outer(units, units)
 
-    target, total = np.append(linear, shifts + problem.kept["scale"]), shifts + scales
-    result = Coefficients(np.full(total, np.nan), np.full((total, total), np.nan), np.zeros(total, bool))
-    result.values[target] = values / units
-    result.covariance[np.ix_(target, target)] = np.where(unknown, np.nan, corrected / np.outer(units, units))
-    result.separated[target] = estimate.separated[reported]
-    return result
+    # 4. Unlearnt η flattens h, and β with it, unless the scale of h is fixed.
+    if not trained.basis.fixed.any():
+        weigh, total_move = _Weigher(weights), np.column_stack([moves, move]) @ fit.slopes
+        leverage = outcome_leverage(weigh(x), weigh(fit.scores / fit.expected), weigh(predictions), weigh(total_move))
+        values, covariance = unshrink(values, covariance, leverage * (np.arange(len(values)) < shifts))
+
+    left = np.zeros(len(values))
+    left[known] = _left(span, x, held_out, beyond, weights)[reported]
+    return Coefficients(values, covariance, fit.separated, left, fit.origin)
 
 
 def explained(trained: Trained) -> np.ndarray:
@@ -80,28 +99,38 @@ def explained(trained: Trained) -> np.ndarray:
     return 1 - np.average(errors[held] ** 2, axis=0, weights=weights[held]) / spread
 
 
-def _outputs(trained: Trained) -> tuple[np.ndarray, np.ndarray]:
-    """Return η and the useful heads, from the member that held each row out and from those that trained on it."""
+@dataclass(frozen=True)
+class _Weigher:
+    """Centres values and multiplies them by the root of their row's weight."""
+
+    weights: np.ndarray
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        centred = values - np.average(values, axis=0, weights=self.weights)
+        return (np.sqrt(self.weights / self.weights.mean()) * centred.T).T
+
+
+def _outputs(trained: Trained) -> Outputs:
     used, means = trained.held_with_every_level, trained.learnt.means.sum(axis=2)
     eta = trained.learnt.effects.sum(axis=2)[..., None] - means @ trained.beta[..., None]
-    outputs = np.concatenate([eta, means], axis=2)
-    outputs -= outputs.mean(axis=1, keepdims=True)
-    held_out = trained.out_of_fold(outputs)[used]
-    others = len(outputs) - 1
-    trained_on = (outputs.sum(axis=0)[used] - held_out) / others if others else held_out
-
-    x, heads, weights = trained.standardised[used], held_out[:, 1:], trained.rows.frequencies[used]
-    x = x - np.average(x, axis=0, weights=weights)
-    noise = np.sqrt((weights @ x**2) * (weights @ heads**2) / subjects(weights))
-    useful = np.append(True, weights @ (x * heads) > LEAST_EVIDENCE * noise)
-    return held_out[:, useful], trained_on[:, useful]
+    values = np.concatenate([eta, means], axis=2)
+    values -= values.mean(axis=1, keepdims=True)
+    return Outputs(values[:, used], np.where(trained.folds < len(values), trained.folds, 0)[used])
 
 
-def _estimate(trained: Trained, problem: Problem, found: Maximum, rows: Rows) -> tuple[Estimate, np.ndarray]:
-    """Return the exact fit, and the derivative of each row's log-likelihood in its shift."""
-    theta, curve, beta, gamma, constant = problem.split(found.point)
-    covariance = problem.covariance(found, rows.cluster is not None)
-    estimate = Estimate(theta, beta, gamma, covariance.coefficients, covariance.separated)
-    kept = replace(rows.select(**problem.kept), curves=None if rows.curves is None else curve * rows.curves)
-    distribution = estimate.distribution(trained.family, trained.basis, kept.shifted(np.full(len(rows), constant)))
-    return estimate, trained.family.sign * distribution.shift_score(rows.response, trained.family.scale_shift).numpy()
+def _left(span: Span, x: np.ndarray, held_out: np.ndarray, beyond: Beyond, weights: np.ndarray) -> np.ndarray:
+    """Return the share of each column's variance that the span explains beyond the networks and beyond chance."""
+
+    def unexplained(values: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return ((values - predictions @ np.linalg.lstsq(predictions, values)[0]) ** 2).sum(axis=0)
+
+    weigh = _Weigher(weights)
+    by_networks = unexplained(weigh(x), weigh(held_out))
+    by_both = unexplained(outside(span, x), beyond.held_out)
+    by_both /= np.maximum(1 - span.chance / span.draws[:-1].numpy(), 0.1)
+    return np.maximum(by_networks - by_both, 0) / (weigh(x) ** 2).sum(axis=0)
+
+
+def _positive_part(matrix: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrix))
+    return (vectors * np.maximum(values, 0)) @ vectors.T

@@ -4,7 +4,7 @@ A file says how wide and deep its networks are, so that a later change of the de
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyontram.inputs.branches import Branch, TermPlan
 from pyontram.inputs.image import Images
@@ -12,6 +12,9 @@ from pyontram.inputs.tabular import Tabular
 
 WIDE_FROM = 4_000
 """Rows from which the image network gets its full width."""
+EMBEDDED_FROM = 2_000
+MOST_EMBEDDED = 64
+"""Rows from which, and columns up to which, an MLP embeds its columns."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Shape:
     Args:
         hidden: Units in each dense hidden layer; for the words of a text, the most outputs that they give directly.
         rough: Units in each layer of an MLP's second, rough path.
+        bins: Pieces of the piecewise linear functions by which an MLP embeds each column.
+        embedding: The number of such functions for each column.
         channels: Of each convolution in turn.
         strides: Of each convolution in turn.
         unmirror: The rank of the layer that undoes a mirrored image.
@@ -28,6 +33,8 @@ class Shape:
 
     hidden: int = 0
     rough: int = 0
+    bins: int = 0
+    embedding: int = 0
     channels: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
     unmirror: int = 0
@@ -50,9 +57,10 @@ def default_shape(term: TermPlan, rows: int) -> TermShape:
 def _branch_shape(term: TermPlan, branch: Branch, rows: int) -> Shape:
     source = branch.source
     if branch.network == "mlp" and isinstance(source, Tabular):
-        if source.width == 1:
-            return Shape(hidden=24)
-        return Shape(hidden=64, rough=96 if term.intercept and len(term.branches) == 1 else 0)
+        rough = term.intercept and len(term.branches) == 1 and source.width > 1
+        plain = Shape(hidden=24 if source.width == 1 else 64, rough=96 if rough else 0)
+        embedded = rows >= EMBEDDED_FROM and source.width <= MOST_EMBEDDED
+        return replace(plain, bins=24, embedding=2) if embedded else plain
     if branch.network == "cnn" and isinstance(source, Images) and branch.options is not None:
         return _image_shape(max(source.height, source.width), rows >= WIDE_FROM, branch.options.flip)
     return Shape(hidden={"words": 12, "frozen": 64}.get(branch.network, 0))

@@ -1,0 +1,145 @@
+"""A growing space of functions of the inputs, and what it leaves of the targets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+NEGLIGIBLE = 1e-5
+"""A function with less than this share of its variance outside the span adds nothing that float32 can resolve."""
+MOST_LEVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Block:
+    """Orthonormal functions ``(rows, size)`` that joined the span together.
+
+    ``chance`` is the sum of squares that they would explain of a target that is pure noise of variance 1: their
+    number if they were fixed beforehand, and more if they were picked as the best of many. A ``last`` block is the
+    final one of a search that could have gone on.
+    """
+
+    basis: Tensor
+    chance: float
+    last: bool = False
+
+
+class Span:
+    """Weighted least squares on a growing set of functions, beginning with the constant.
+
+    Every vector here is multiplied by the root of its row's weight, so that plain inner products are weighted ones.
+    ``copies`` says, for each target, in how many rows one draw of its noise is repeated.
+    """
+
+    def __init__(self, targets: np.ndarray, weights: np.ndarray, copies: np.ndarray) -> None:
+        self.root = single(np.sqrt(weights / weights.mean()))[:, None]
+        self.blocks = [Block(self.root / self.root.norm(), 1.0)]
+        self.targets, self.draws = single(targets), single(len(targets) / copies)
+        self.left = self.outside(self.root * self.targets)
+        self.total = self.left.square().sum(dim=0)
+
+    @property
+    def rows(self) -> int:
+        return len(self.root)
+
+    @property
+    def size(self) -> int:
+        return sum(block.basis.shape[1] for block in self.blocks)
+
+    @property
+    def units(self) -> int:
+        """The number of independent draws of the target that has fewest."""
+        return int(self.draws.min())
+
+    @property
+    def freedom(self) -> Tensor:
+        """The residual degrees of freedom of each target."""
+        return (self.draws - self.size).clamp(min=1)
+
+    @property
+    def chance(self) -> float:
+        return sum(block.chance for block in self.blocks)
+
+    def outside(self, vectors: Tensor, without_last: bool = False) -> Tensor:
+        """Return (I − P)·vectors, where P projects on the span."""
+        for block in self.blocks:
+            if not (without_last and block.last):
+                vectors = torch.addmm(vectors, block.basis, block.basis.T @ vectors, alpha=-1)
+        return vectors
+
+    def candidates(self, functions: Tensor) -> Tensor:
+        """Return the part of each function that lies outside the span, the whole function having length 1."""
+        vectors = self.root * (functions - functions.mean(dim=0))
+        return self.outside(vectors / vectors.norm(dim=0).clamp(min=1e-12))
+
+    def orthonormal(self, functions: Tensor) -> Tensor:
+        """Return an orthonormal basis of what the functions would add to the span."""
+        # Dividing by a small length magnifies the rounding, which the second pass then removes.
+        return _whitened(_whitened(self.candidates(functions), NEGLIGIBLE), 0.25)
+
+    def add(self, basis: Tensor, chance: float | None = None, last: bool = False) -> None:
+        """Take in the result of ``orthonormal``."""
+        if basis.shape[1]:
+            self.blocks.append(Block(basis, basis.shape[1] if chance is None else chance, last))
+            self.left = self.left - basis @ (basis.T @ self.left)
+
+    def residuals(self) -> Tensor:
+        """Return what is left of each target, scaled so that its product with a function of length 1 is a z-score."""
+        variance = self.left.square().sum(dim=0) / self.freedom
+        # The floor keeps the search from chasing the rounding errors of a target that it has fitted exactly.
+        return self.left / variance.clamp(min=NEGLIGIBLE).sqrt()
+
+    def evidence(self, basis: Tensor) -> float:
+        """Return the largest z-value, over the targets, of the χ² test that fixed functions explain nothing."""
+        size = max(basis.shape[1], 1)
+        explained = (basis.T @ self.residuals()).square().sum(dim=0)
+        return (float(explained.max()) - size) / (2 * size) ** 0.5
+
+    def dependence(self) -> np.ndarray:
+        """Return, for each target but the last, the z-value of the test that the span explains nothing of it."""
+        noise = (self.left.square().sum(dim=0) / self.freedom).clamp(min=NEGLIGIBLE)
+        explained = (self.total - self.left.square().sum(dim=0)) / noise
+        return (explained[:-1].numpy() - self.chance) / (2 * self.chance) ** 0.5
+
+    def leave_one_out(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a prediction of each row's value from the other rows, and what its own value would add to that.
+
+        Each block is shrunk by the share of its fit that is chance, as in the estimator of James and Stein.
+        """
+        target = self.blocks[0].basis[:, 0]
+        target = (vector := self.root[:, 0] * single(values)) - target * (target @ vector)
+        noise = float(self.outside(target[:, None]).square().sum()) / max(self.rows - self.size, 1)
+        fitted, leverage = torch.zeros_like(target), torch.zeros_like(target)
+        for block in self.blocks[1:]:
+            coefficients = block.basis.T @ target
+            share = max(1 - len(coefficients) * noise / max(float(coefficients.square().sum()), 1e-30), 0)
+            fitted += share * (block.basis @ coefficients)
+            leverage += share * block.basis.square().sum(dim=1)
+        leverage = leverage.clamp(max=MOST_LEVERAGE)
+        own = leverage / (1 - leverage) * (target - fitted)
+        return ((fitted - own) / self.root[:, 0]).double().numpy(), (own / self.root[:, 0]).double().numpy()
+
+
+def gains(scores: Tensor, peakedness: Tensor, skew: Tensor) -> Tensor:
+    """Return χ² values for z-scores Σ aᵢ·rᵢ, with Σ aᵢ² = 1 and ``peakedness`` Σ |aᵢ|³.
+
+    The form z² / (1 + κ·|z| / 3) is that of Bernstein's inequality, with κ the skewness of the sum. Without it a
+    function that covers three rows of a rare indicator would pass for strong evidence.
+    """
+    return scores.square() / (1 + (peakedness * skew * scores).abs() / 3)
+
+
+def skewness(residuals: Tensor) -> Tensor:
+    return residuals.pow(3).mean(dim=0) / residuals.square().mean(dim=0).clamp(min=1e-12) ** 1.5
+
+
+def single(values: np.ndarray) -> Tensor:
+    """Copy to float32."""
+    return torch.from_numpy(np.array(values, dtype=np.float32, order="C"))
+
+
+def _whitened(vectors: Tensor, least: float) -> Tensor:
+    values, directions = torch.linalg.eigh((vectors.T @ vectors).double())
+    kept = values > least
+    return vectors @ (directions[:, kept] / values[kept].sqrt()).float()
