@@ -11,20 +11,24 @@ from typing import Any
 import numpy as np
 import torch
 
-from pyontram import choice, findings, limits
-from pyontram.bases.marginal import Marginal, Tally, tally
-from pyontram.bases.recipe import Recipe
-from pyontram.bases.smooth import Reach, Smooth
-from pyontram.bases.steps import StepOptions, Steps
-from pyontram.bases.thresholds import Thresholds
-from pyontram.classical.fit import coefficient_notes, estimate, without_empty_steps
-from pyontram.classical.fitter import Fitter
-from pyontram.classical.problem import Problem, coded
-from pyontram.distribution import Basis
+from pyontram import limits
+from pyontram.core.bases.marginal import Marginal, Tally, tally
+from pyontram.core.bases.recipe import Recipe
+from pyontram.core.bases.smooth import Reach, Smooth
+from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.bases.thresholds import Thresholds
+from pyontram.core.distribution import Basis
+from pyontram.core.family import Family
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, listing, nearest, warn
-from pyontram.estimate import Estimate
-from pyontram.family import Family
-from pyontram.fitted import Fitted
+from pyontram.fit import choice, findings
+from pyontram.fit.classical.fit import coefficient_notes, estimate, without_empty_steps
+from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.classical.problem import Problem, coded
+from pyontram.fit.estimate import Estimate
+from pyontram.fit.posing import pose
+from pyontram.fit.record import Fitted
 from pyontram.formula.design import Design
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.groups import Groups
@@ -35,10 +39,7 @@ from pyontram.inference.refits import Refits
 from pyontram.neural.ensemble import Ensemble
 from pyontram.neural.fit import fit_networks
 from pyontram.neural.schedule import Settings
-from pyontram.partitions import Partitions
-from pyontram.posing import pose
 from pyontram.results import Results
-from pyontram.rows import Rows
 
 COARSE_STEPS = 10
 OPTIONS = ("weights", "weight_type", "cluster", "scale_shift", "inputs", "nets", "context")

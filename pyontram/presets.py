@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar
 
-from pyontram.bases.recipe import Recipe
+from pyontram.core.bases.recipe import Recipe
+from pyontram.core.family import Family
+from pyontram.core.links import LINKS
 from pyontram.errors import PyontramError, check_choice
-from pyontram.family import Family
-from pyontram.links import LINKS
 from pyontram.model import Model
 
 DISTRIBUTIONS: dict[str, tuple[str, bool, float | None]] = {

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram import archive, prediction
+from pyontram.data.partitions import is_dask
+from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, warn
-from pyontram.fitted import Fitted
-from pyontram.formula.table import as_frame
+from pyontram.fit.record import Fitted
 from pyontram.formula.training import Source
 from pyontram.inference import (
     assumptions,
@@ -32,8 +32,9 @@ from pyontram.inference.baseline import baseline
 from pyontram.inference.bootstrap import Bootstrap, bootstrap
 from pyontram.inference.failure import failure, marked
 from pyontram.inference.refits import Refits
-from pyontram.partitions import is_dask
-from pyontram.prediction import NewRows
+from pyontram.io import archive
+from pyontram.predict import prediction
+from pyontram.predict.prediction import NewRows
 from pyontram.report import tables
 from pyontram.report.document import Summary
 from pyontram.report.grid import Grid

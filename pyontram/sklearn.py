@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import pyontram as pt
+from pyontram.data.table import as_frame, plain_levels
 from pyontram.errors import check_choice, listing, require, warn
-from pyontram.formula.table import as_frame, plain_levels
 
 if not TYPE_CHECKING:
     require("sklearn", "sklearn")

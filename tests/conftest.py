@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from pyontram.cli import main
+
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -53,3 +55,12 @@ def backbones(tmp_path_factory):
         transformers.ResNetModel(config).save_pretrained(vision)
     (vision / "preprocessor_config.json").write_text('{"image_mean": [0.5, 0.5, 0.5], "image_std": [0.2, 0.2, 0.2]}')
     return text, vision
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import pyontram as pt
-from pyontram.distribution import tensor
+from pyontram.core.distribution import tensor
 
 GOAL = 0.98
 SHAPES = {

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import pyontram as pt
-from pyontram.bases.steps import Steps
+from pyontram.core.bases.steps import Steps
 from pyontram.r import bridge, translate
 from pyontram.r.compare import TOLERANCES, differences
 from validation import cases

@@ -10,14 +10,14 @@ from typing import Any
 import pandas as pd
 
 import pyontram as pt
-from pyontram.cli import files
-from pyontram.cli.cells import Uses, as_levels, convert
-from pyontram.cli.sheet import Sheet, canonical
-from pyontram.cli.totals import refuse_totals
 from pyontram.errors import listing, nearest
 from pyontram.formula import syntax
 from pyontram.formula.factors import r_text
 from pyontram.formula.parse import Parsed, clusters, parse
+from pyontram.io import files
+from pyontram.io.cells import Uses, as_levels, convert
+from pyontram.io.sheet import Sheet, canonical
+from pyontram.io.totals import refuse_totals
 
 _ONLY_FOR = {
     "link": ("polr",),

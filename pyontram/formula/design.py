@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from pyontram import limits
+from pyontram.core.matrix import Matrix
+from pyontram.data.partitions import Partitions
+from pyontram.data.schema import Column, level_codes
+from pyontram.data.table import NUMERIC, Table, plain_levels
 from pyontram.errors import PyontramError
 from pyontram.formula import compat
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.factors import Coded, uncoded, with_first
 from pyontram.formula.parse import Term
-from pyontram.formula.schema import Column, level_codes
-from pyontram.formula.table import NUMERIC, Table, plain_levels
-from pyontram.matrix import Matrix
-from pyontram.partitions import Partitions
 
 SPARSE_FROM = 40
 """Indicator columns of a factor with this many levels are stored as one entry per row."""

@@ -10,6 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pyontram import limits
+from pyontram.core.matrix import Matrix
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
+from pyontram.data.schema import Column, conform
+from pyontram.data.table import Table, tidy
 from pyontram.errors import PyontramError, listing
 from pyontram.formula import syntax
 from pyontram.formula.design import Design
@@ -17,11 +22,6 @@ from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.groups import Groups
 from pyontram.formula.outcome import Continuous, Ordinal
 from pyontram.formula.parse import Parsed
-from pyontram.formula.schema import Column, conform
-from pyontram.formula.table import Table, tidy
-from pyontram.matrix import Matrix
-from pyontram.partitions import Partitions
-from pyontram.rows import Rows
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from pyontram import limits
+from pyontram.data.partitions import Partitions
+from pyontram.data.table import Table, are_whole
 from pyontram.errors import PyontramError, listing
 from pyontram.formula import functions, syntax, transforms
 from pyontram.formula.factors import FACTORS, uncoded
 from pyontram.formula.parse import Parsed
-from pyontram.formula.table import Table, are_whole
-from pyontram.partitions import Partitions
 
 
 @dataclass(frozen=True)

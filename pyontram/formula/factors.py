@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.data.table import plain_levels
 from pyontram.errors import listing
 from pyontram.formula import compat
-from pyontram.formula.table import plain_levels
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pyontram.bases.marginal import Tally
+from pyontram.core.bases.marginal import Tally
 from pyontram.formula import compat
 
 State = dict[str, Any]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.data.partitions import Partitions
+from pyontram.data.schema import level_codes
+from pyontram.data.table import Table, plain_levels
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.functions import Coded
-from pyontram.formula.schema import level_codes
-from pyontram.formula.table import Table, plain_levels
-from pyontram.partitions import Partitions
 
 
 @dataclass(frozen=True)

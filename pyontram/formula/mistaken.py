@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.data.schema import Column, are_image_files, are_scan_files
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError, listing
 from pyontram.formula import syntax
 from pyontram.formula.parse import Parsed
-from pyontram.formula.schema import Column, are_image_files, are_scan_files
-from pyontram.formula.table import Table
 
 DOZEN = 12
 """Up to this many distinct values, dates or labelled numbers may well be meant as a factor."""

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.steps import Steps
+from pyontram.core.bases.steps import Steps
+from pyontram.core.response import Response
+from pyontram.data.partitions import Partitions
+from pyontram.data.schema import level_codes
+from pyontram.data.table import Table, plain_levels
 from pyontram.errors import PyontramError, listing
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.functions import Coded
-from pyontram.formula.schema import level_codes
-from pyontram.formula.table import Table, plain_levels
-from pyontram.partitions import Partitions
-from pyontram.response import Response
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.data import schema as schemas
+from pyontram.data.partitions import DaskPartitions, Partitions, is_dask
+from pyontram.data.table import Table, as_frame, tidy
 from pyontram.errors import PyontramError, listing
 from pyontram.formula import mistaken
-from pyontram.formula import schema as schemas
 from pyontram.formula.design import Design
 from pyontram.formula.encoder import Encoder, open_ends
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.outcome import Continuous, Ordinal
 from pyontram.formula.parse import Parsed, clusters, parse
-from pyontram.formula.table import Table, as_frame, tidy
-from pyontram.partitions import DaskPartitions, Partitions, is_dask
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pyontram.data.partitions import Partitions
+from pyontram.data.table import NUMERIC, Table, are_whole
 from pyontram.errors import PyontramError, check_choice, listing
 from pyontram.formula.parse import Parsed
-from pyontram.formula.table import NUMERIC, Table, are_whole
-from pyontram.partitions import Partitions
 
 WEIGHT_TYPES = ("frequency", "sampling")
 LARGE_MEAN = 20

@@ -9,18 +9,18 @@ import torch
 from scipy.special import expit
 
 from pyontram import limits
-from pyontram.bases.thresholds import Thresholds
-from pyontram.classical.problem import Problem
-from pyontram.distribution import tensor
+from pyontram.core.bases.thresholds import Thresholds
+from pyontram.core.distribution import tensor
+from pyontram.core.links import LINKS
+from pyontram.core.response import Response
+from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, check_choice
+from pyontram.fit.classical.problem import Problem
 from pyontram.inference.likelihood_ratio import require_counts
 from pyontram.inference.proportionality import relaxing
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, standard_errors, term_columns
-from pyontram.links import LINKS
-from pyontram.partitions import Partitions
-from pyontram.prediction import NewRows
-from pyontram.response import Response
+from pyontram.predict.prediction import NewRows
 
 _LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
 

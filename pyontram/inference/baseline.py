@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.smooth import Smooth
-from pyontram.bases.steps import Steps
-from pyontram.chain import moves_of
-from pyontram.fitted import Fitted
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
+from pyontram.fit.record import Fitted
 from pyontram.inference.wald import standard_errors
+from pyontram.optimize.chain import moves_of
 
 
 def baseline(fitted: Fitted) -> pd.DataFrame:

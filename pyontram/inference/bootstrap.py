@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.classical.replicate import replicate
+from pyontram.data.partitions import Partitions
 from pyontram.errors import check_count, warn
+from pyontram.fit.classical.replicate import replicate
 from pyontram.inference.refits import Refits
 from pyontram.inference.wald import critical_value
-from pyontram.partitions import Partitions
 
 
 @dataclass(frozen=True, repr=False)

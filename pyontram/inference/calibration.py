@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.core.response import Response
 from pyontram.errors import PyontramError, check_count
 from pyontram.inference import empirical
 from pyontram.inference.scores import report_gaps
-from pyontram.prediction import Curve, NewRows
-from pyontram.response import Response
+from pyontram.predict.prediction import Curve, NewRows
 
 
 def table(rows: NewRows, bins: int, at: Any) -> pd.DataFrame:

@@ -10,16 +10,16 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from scipy.special import expit, logit, ndtr
 
-from pyontram.bases.steps import Steps
-from pyontram.distribution import tensor
+from pyontram.core.bases.steps import Steps
+from pyontram.core.distribution import tensor
+from pyontram.core.matrix import Matrix
+from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError
-from pyontram.fitted import Fitted
-from pyontram.formula.table import as_frame
+from pyontram.fit.record import Fitted
 from pyontram.inference.delta import spread
 from pyontram.inference.gradients import Linearised, needs_gradients
 from pyontram.inference.wald import combine, diverging, normal_table
-from pyontram.matrix import Matrix
-from pyontram.prediction import Curve, NewRows, in_blocks
+from pyontram.predict.prediction import Curve, NewRows, in_blocks
 
 MOST_COUNTS = 100_000
 _COLUMNS = ["estimate", "lower", "upper"]

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.steps import Steps
-from pyontram.classical.information import invert
+from pyontram.core.bases.steps import Steps
 from pyontram.errors import PyontramError
+from pyontram.fit.partial.likelihood import PartialLikelihood
 from pyontram.inference.refits import Refits
-from pyontram.partial.likelihood import PartialLikelihood
+from pyontram.optimize.information import invert
 
 TYPES = ("martingale", "coefficient_score", "dfbeta", "schoenfeld", "scaled_schoenfeld")
 

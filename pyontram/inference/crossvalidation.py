@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyontram.errors import PyontramError, check_count
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 from pyontram.formula.training import Source
 from pyontram.inference.refits import Refits
 from pyontram.inference.scores import Scored
@@ -15,7 +15,7 @@ from pyontram.inference.wald import normal_table, upper_tail
 from pyontram.inputs import repeats
 from pyontram.inputs.overlap import refuse_training_rows
 from pyontram.neural.folds import assign_folds, split_subjects
-from pyontram.prediction import NewRows
+from pyontram.predict.prediction import NewRows
 
 
 def _refit(refits: Refits, source: Source) -> Fitted:

@@ -10,17 +10,17 @@ from scipy.special import chdtri, expit, ndtri
 from scipy.stats import qmc
 
 from pyontram import limits
-from pyontram.bases.smooth import Smooth
-from pyontram.bases.steps import Steps
-from pyontram.chain import moves_of
-from pyontram.distribution import Distribution, tensor
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
+from pyontram.core.distribution import Distribution, tensor
+from pyontram.core.moments import mean
+from pyontram.core.stepwise import QUANTILE_SLACK
 from pyontram.errors import PyontramError, check_alpha, check_choice
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 from pyontram.inference.gradients import Linearised, needs_gradients
 from pyontram.inference.wald import combine, critical_value
-from pyontram.moments import mean
-from pyontram.prediction import CURVES, Curve, NewRows, as_levels, chosen_type, is_time, level_values
-from pyontram.stepwise import QUANTILE_SLACK
+from pyontram.optimize.chain import moves_of
+from pyontram.predict.prediction import CURVES, Curve, NewRows, as_levels, chosen_type, is_time, level_values
 
 STEP = 1e-4
 """In standard errors. The central difference is then good to about 1e-9 of the result."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pyontram.core.response import Response
 from pyontram.errors import PyontramError
-from pyontram.response import Response
 
 MOST_PASSES = 10_000
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pyontram.errors import listing
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 
 NOT_CONVERGED = "not converged"
 

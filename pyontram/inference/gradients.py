@@ -9,15 +9,15 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, hstack, kron
 
 from pyontram import limits
-from pyontram.bases.keys import keys
-from pyontram.bases.steps import StepOptions, Steps
-from pyontram.chain import moves_of
-from pyontram.distribution import Distribution, tensor
+from pyontram.core.bases.keys import keys
+from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.distribution import Distribution, tensor
+from pyontram.core.matrix import Matrix
+from pyontram.core.stepwise import StepDistribution
 from pyontram.errors import PyontramError
-from pyontram.fitted import Fitted
-from pyontram.matrix import Matrix
-from pyontram.prediction import Curve, NewRows, level_values
-from pyontram.stepwise import StepDistribution
+from pyontram.fit.record import Fitted
+from pyontram.optimize.chain import moves_of
+from pyontram.predict.prediction import Curve, NewRows, level_values
 
 _CELLS = 2_000_000
 _NUDGE = 1e-4

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from pyontram.errors import PyontramError, listing
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 from pyontram.inference.wald import combine, normal_table, term_columns
 from pyontram.neural.ensemble import Ensemble
-from pyontram.prediction import NewRows
+from pyontram.predict.prediction import NewRows
 
 
 def ensemble_of(fitted: Fitted) -> Ensemble:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from pyontram.bases.smooth import Smooth
-from pyontram.bases.steps import Steps
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
+from pyontram.core.rows import Rows
 from pyontram.errors import PyontramError
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 from pyontram.inference.failure import failure
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import term_columns
-from pyontram.rows import Rows
 
 KINDS = {"density": "a density", "steps": "the probabilities of steps", "partial": "a partial likelihood"}
 

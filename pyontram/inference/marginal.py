@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, listing, nearest
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 from pyontram.formula import syntax
-from pyontram.formula.table import as_frame
 from pyontram.inference.delta import summed
 from pyontram.inference.wald import normal_table
-from pyontram.prediction import NewRows, chosen_type, is_time, level_values
+from pyontram.predict.prediction import NewRows, chosen_type, is_time, level_values
 
 MAX_GRID = 100_000
 REFINEMENTS = 4

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from pyontram.classical.fitter import Fitter
-from pyontram.classical.information import Banded
-from pyontram.classical.newton import Maximum
-from pyontram.classical.objective import Evaluation
 from pyontram.errors import check_alpha, check_choice
+from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.classical.objective import Evaluation
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import standard_errors
+from pyontram.optimize.information import Banded
+from pyontram.optimize.newton import Maximum
 
 
 class Restriction:

@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import eigh
 
-from pyontram.bases.steps import Steps
-from pyontram.bases.thresholds import Thresholds
-from pyontram.classical.information import invert
-from pyontram.classical.newton import maximise
-from pyontram.classical.objective import Evaluation
-from pyontram.classical.problem import Problem
-from pyontram.distribution import Basis, tensor
+from pyontram.core.bases.steps import Steps
+from pyontram.core.bases.thresholds import Thresholds
+from pyontram.core.distribution import Basis, tensor
+from pyontram.core.matrix import Matrix
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
+from pyontram.fit.classical.objective import Evaluation
+from pyontram.fit.classical.problem import Problem
+from pyontram.fit.partial.likelihood import PartialLikelihood
 from pyontram.inference.empirical import kaplan_meier
 from pyontram.inference.likelihood_ratio import ratio_test
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, term_columns
-from pyontram.matrix import Matrix
-from pyontram.partial.likelihood import PartialLikelihood
-from pyontram.partitions import Partitions
-from pyontram.rows import Rows
+from pyontram.optimize.information import invert
+from pyontram.optimize.newton import maximise
 
 OVERALL = "overall"
 FREE_THRESHOLDS = 6

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyontram.bases.steps import Steps
-from pyontram.classical.fit import without_empty_steps
-from pyontram.classical.fitter import Fitter
-from pyontram.classical.newton import Maximum
+from pyontram.core.bases.steps import Steps
+from pyontram.core.family import Family
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
-from pyontram.family import Family
-from pyontram.fitted import Fitted
+from pyontram.fit.classical.fit import without_empty_steps
+from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.posing import pose
+from pyontram.fit.record import Fitted
 from pyontram.formula.training import Source
-from pyontram.partitions import Partitions
-from pyontram.posing import pose
-from pyontram.rows import Rows
+from pyontram.optimize.newton import Maximum
 
 if TYPE_CHECKING:
     from pyontram.model import Model

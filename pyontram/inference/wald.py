@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
-from pyontram.bases.smooth import Smooth
+from pyontram.core.bases.smooth import Smooth
 from pyontram.errors import PyontramError, check_alpha, listing
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 
 
 def critical_value(alpha: float, df: float) -> float:

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from pyontram.data.partitions import Partitions
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError, listing, name_rows, nearest
 from pyontram.formula.design import Design
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.parse import Network
-from pyontram.formula.table import Table
 from pyontram.inputs import axes, fingerprints, image_range, repeats
 from pyontram.inputs.image import Images, Pixels
 from pyontram.inputs.image_range import ImageRange
@@ -24,7 +25,6 @@ from pyontram.inputs.picture_files import is_array
 from pyontram.inputs.pretrained import Backbone
 from pyontram.inputs.tabular import Features, Scaling, Tabular
 from pyontram.inputs.text import Words
-from pyontram.partitions import Partitions
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CNN_SIDE, OWN_MODULE_SIDE = 64, 512

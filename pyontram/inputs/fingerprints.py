@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pyontram.data.table import Table
 from pyontram.formula.parse import Parsed
-from pyontram.formula.table import Table
 from pyontram.inputs.axes import channels_last
 from pyontram.inputs.picture_files import UNREADABLE, is_array, read
 

@@ -11,8 +11,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError, name_rows
-from pyontram.formula.table import Table
 from pyontram.inputs import fingerprints, picture_files
 from pyontram.inputs.axes import channels_last
 from pyontram.inputs.picture_files import UNREADABLE, is_array

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError, name_rows, warn
 from pyontram.formula.parse import Parsed
-from pyontram.formula.table import Table
 from pyontram.inputs import fingerprints
 
 LEAST_ROWS = 20

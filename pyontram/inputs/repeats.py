@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from pyontram.data.table import Table
 from pyontram.errors import listing, warn
 from pyontram.formula.parse import Parsed
-from pyontram.formula.table import Table
 from pyontram.inputs import fingerprints
 from pyontram.inputs.picture_files import is_array
 

@@ -9,10 +9,10 @@ from scipy.stats import yeojohnson
 from torch import Tensor
 
 from pyontram import limits
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError
 from pyontram.formula.design import Design
 from pyontram.formula.evaluate import Evaluator
-from pyontram.formula.table import Table
 
 
 class Features:

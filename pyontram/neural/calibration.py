@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from pyontram.classical.problem import Problem
-from pyontram.distribution import Basis
-from pyontram.family import Family
-from pyontram.matrix import Matrix
+from pyontram.core.distribution import Basis
+from pyontram.core.family import Family
+from pyontram.core.matrix import Matrix
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
+from pyontram.fit.classical.problem import Problem
 from pyontram.neural.ensemble import Calibration, Learnt
-from pyontram.partitions import Partitions
-from pyontram.rows import Rows
 
 
 @dataclass(frozen=True)

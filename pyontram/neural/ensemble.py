@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from pyontram.distribution import Basis
+from pyontram.core.distribution import Basis
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError
 from pyontram.formula.evaluate import Evaluator
-from pyontram.formula.table import Table
 from pyontram.neural.members import Layout, Members
 from pyontram.neural.terms import Architecture
 from pyontram.neural.training import History, evaluation_rows, gather

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyontram.classical.fitter import Covariance
-from pyontram.distribution import Distribution
+from pyontram.core.distribution import Distribution
+from pyontram.core.matrix import Matrix
+from pyontram.core.rows import Rows
 from pyontram.errors import PyontramError
-from pyontram.estimate import Estimate
-from pyontram.matrix import Matrix
+from pyontram.fit.classical.fitter import Covariance
+from pyontram.fit.estimate import Estimate
 from pyontram.neural.calibration import Trained
-from pyontram.rows import Rows
 
 STEP = 1e-4
 """Of the central difference that gives a row's information."""

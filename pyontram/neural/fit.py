@@ -12,11 +12,12 @@ import torch
 import torch.distributed
 
 from pyontram import limits
-from pyontram.classical.problem import Problem
+from pyontram.core.rows import Rows
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError
-from pyontram.estimate import Estimate
+from pyontram.fit.classical.problem import Problem
+from pyontram.fit.estimate import Estimate
 from pyontram.formula.encoder import Encoder
-from pyontram.formula.table import Table
 from pyontram.inputs.branches import plan
 from pyontram.neural import checkpoint
 from pyontram.neural.calibration import Trained, calibrate
@@ -29,7 +30,6 @@ from pyontram.neural.schedule import Schedule, Settings
 from pyontram.neural.shapes import default_shape
 from pyontram.neural.terms import Architecture
 from pyontram.neural.training import Trainer, gather, seed_torch
-from pyontram.rows import Rows
 
 
 def fit_networks(

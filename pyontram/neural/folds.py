@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from pyontram.core.rows import Rows
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError
 from pyontram.formula.encoder import Encoder
-from pyontram.formula.table import Table
 from pyontram.inputs import fingerprints, repeats
-from pyontram.rows import Rows
 
 FOLDS = 5
 LEAST_ROWS = 20

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyontram.bases.smooth import Smooth
-from pyontram.distribution import Basis, narrow
-from pyontram.family import Family
-from pyontram.likelihood import interval
-from pyontram.links import Link
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.distribution import Basis, narrow
+from pyontram.core.family import Family
+from pyontram.core.likelihood import interval
+from pyontram.core.links import Link
+from pyontram.core.rows import Rows
 from pyontram.neural.members import Members, Outputs
-from pyontram.rows import Rows
 
 LEAST_VARIANCE = 0.02
 """Of a standardised column given the inputs. Below it, one head would drown the outcome's gradient."""

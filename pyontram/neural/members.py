@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from pyontram.distribution import Basis
+from pyontram.core.distribution import Basis
 from pyontram.neural.networks import Net
 from pyontram.neural.terms import Architecture
 

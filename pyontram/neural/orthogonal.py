@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from pyontram.core.rows import Rows
 from pyontram.neural.exact import ExactFit
 from pyontram.neural.leverage import Leverage
-from pyontram.rows import Rows
 from pyontram.sieve.ridge import ridge_by_fold
 from pyontram.sieve.search import EVIDENCE, NARROW
 from pyontram.sieve.span import Span, single

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyontram.classical.fitter import Covariance
+from pyontram.fit.classical.fitter import Covariance
 from pyontram.neural.calibration import Trained
 from pyontram.neural.exact import exact_fit
 from pyontram.neural.leverage import outcome_leverage, unshrink

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.steps import Steps
+from pyontram.core.bases.steps import Steps
+from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, check_choice, listing
-from pyontram.partitions import Partitions
-from pyontram.posing import pose
+from pyontram.fit.posing import pose
 from pyontram.r import bridge, translate
 from pyontram.results import Results
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pyontram.bases.smooth import Smooth
-from pyontram.bases.steps import Steps
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
 from pyontram.errors import PyontramError
 from pyontram.inference.refits import Refits
 

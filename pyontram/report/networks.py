@@ -1,7 +1,7 @@
 """What the summary says of a fit's networks."""
 
 from pyontram.errors import listing
-from pyontram.fitted import Fitted
+from pyontram.fit.record import Fitted
 from pyontram.neural.ensemble import Ensemble
 from pyontram.report.document import Facts
 

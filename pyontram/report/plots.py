@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.smooth import Smooth
-from pyontram.bases.steps import Steps
-from pyontram.distribution import tensor
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
+from pyontram.core.distribution import tensor
+from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, require
-from pyontram.fitted import Fitted
-from pyontram.formula.table import as_frame
+from pyontram.fit.record import Fitted
 from pyontram.inference import assumptions, learnt, wald
 from pyontram.inference.failure import failure
 from pyontram.inputs.image import Images, read
-from pyontram.prediction import is_time
+from pyontram.predict.prediction import is_time
 
 if TYPE_CHECKING:
     from pyontram.results import Results

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.smooth import Smooth
-from pyontram.bases.steps import Steps
-from pyontram.fitted import Fitted
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
+from pyontram.fit.record import Fitted
 from pyontram.inference import wald
 from pyontram.inference.baseline import baseline
 from pyontram.inference.likelihood_ratio import ratio_test

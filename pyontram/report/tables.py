@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pyontram.bases.steps import Steps
-from pyontram.fitted import Fitted
+from pyontram.core.bases.steps import Steps
+from pyontram.fit.record import Fitted
 from pyontram.inference import wald
 from pyontram.inference.failure import NOT_CONVERGED
 from pyontram.report.grid import Grid, number

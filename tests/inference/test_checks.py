@@ -11,8 +11,8 @@ from statsmodels.datasets import heart
 from statsmodels.duration.survfunc import SurvfuncRight
 
 import pyontram as pt
+from pyontram.core.response import Response
 from pyontram.inference.empirical import share_up_to
-from pyontram.response import Response
 from pyontram.results import Results
 from tests.conftest import simulate
 

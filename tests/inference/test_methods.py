@@ -10,7 +10,7 @@ from scipy.stats import chi2, kstest, norm
 from sklearn.metrics import cohen_kappa_score, log_loss
 
 import pyontram as pt
-from pyontram.distribution import tensor
+from pyontram.core.distribution import tensor
 from tests.conftest import simulate
 
 

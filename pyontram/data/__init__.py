@@ -1,0 +1,1 @@
+"""Frames of any library as checked columns, whole or in partitions."""

@@ -1,0 +1,120 @@
+"""The kind and levels of each training column, and the check of any later table against them."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram.data.table import NUMERIC, Table, plain_levels
+from pyontram.errors import PyontramError, listing
+
+_IMAGE_FILE = re.compile(r".*\.(jpe?g|png|gif|bmp|tiff?|webp|p[bgp]m|jp2|avif)\s*", re.IGNORECASE | re.DOTALL)
+_SCAN_FILE = re.compile(
+    r".*\.(nii|dcm|dicom|ima|mh[ad]|nrrd|nhdr|mg[hz]|mnc|hdr|img|svs|ndpi|mrxs|czi|nd2|heic"  # volumes, slides
+    r"|[eb]df|hea|fif|wav|flac|mp[34]|avi|mov"  # signals and films
+    r"|np[yz]|mat|h5|hdf5|zarr|pt)(\.gz)?\s*",  # arrays
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """``levels`` are those that occur; ``declared`` are all, also of rows left out, in order."""
+
+    kind: str
+    levels: list[Any] = field(default_factory=list)
+    declared: list[Any] = field(default_factory=list)
+    ordered: bool = False
+
+
+def describe(table: Table, free_text: Collection[str] = (), inputs: Collection[str] = ()) -> dict[str, Column]:
+    """Describe one table. ``free_text``, and file names among the networks' ``inputs``, are not factors."""
+    described = {}
+    for name, values in table.columns.items():
+        kind = table.kinds[name]
+        if not isinstance(values, pd.Categorical):
+            described[name] = Column(kind)
+            continue
+        declared = values.categories.tolist()
+        seen = [declared[code] for code in np.flatnonzero(np.bincount(values.codes + np.int64(1))[1:])]
+        if name in free_text or (name in inputs and are_image_files(seen[:100])):
+            described[name] = Column("objects")
+        else:
+            described[name] = Column(kind, seen, declared, bool(values.ordered))
+    return described
+
+
+def are_image_files(values: list[Any]) -> bool:
+    return _mostly(_IMAGE_FILE, values)
+
+
+def are_scan_files(values: list[Any]) -> bool:
+    """Return whether these name volumes, signals or arrays, which pyontram does not read."""
+    return _mostly(_SCAN_FILE, values)
+
+
+def _mostly(pattern: re.Pattern[str], values: list[Any]) -> bool:
+    return sum(isinstance(value, str) and bool(pattern.fullmatch(value)) for value in values) > len(values) / 2
+
+
+def merge(parts: list[dict[str, Column]]) -> dict[str, Column]:
+    """Join the descriptions of all partitions."""
+    schema = {}
+    for name, first in parts[0].items():
+        columns = [part[name] for part in parts]
+        kinds = {column.kind for column in columns}
+        if len(kinds) > 1 and not kinds <= set(NUMERIC):
+            raise PyontramError(f"The column {name!r} is {listing(kinds)} in different partitions. Give it one type.")
+        seen = {level for column in columns for level in column.levels}
+        declared = first.declared
+        if any(column.declared != declared for column in columns):
+            if first.ordered:
+                raise PyontramError(f"The partitions order the levels of {name!r} differently. Give them one dtype.")
+            declared = sorted({level for column in columns for level in column.declared})
+        levels = [level for level in declared if level in seen] if declared else sorted(seen)
+        schema[name] = Column(first.kind if len(kinds) == 1 else "float", levels, declared, first.ordered)
+    return schema
+
+
+def conform(table: Table, schema: Mapping[str, Column]) -> Table:
+    """Give a table's columns the training kinds and levels; those not in the schema stay as they are."""
+    columns, kinds = dict(table.columns), dict(table.kinds)
+    for name in columns.keys() & schema.keys():
+        column, values = schema[name], columns[name]
+        if column.kind == "objects":
+            columns[name] = np.asarray(values, dtype=object)
+        elif column.kind not in NUMERIC:
+            codes = level_codes(values, column.levels, name)
+            columns[name] = pd.Categorical.from_codes(codes, column.levels, column.ordered, validate=False)
+        elif kinds[name] not in NUMERIC:
+            if kinds[name] != "category" or values.categories.dtype.kind not in "fiub":
+                if len(table):
+                    cells = pd.Series(pd.unique(values) if kinds[name] != "objects" else values[:3], dtype=object)
+                    words = cells[pd.to_numeric(cells.map(str), errors="coerce").isna()]
+                    raise PyontramError(
+                        f"The column {name!r} held numbers in the fit, but here it holds "
+                        f"{listing(words if len(words) else cells, 3)}. Convert it with pandas.to_numeric."
+                    )
+                values = []
+            columns[name] = np.asarray(values, dtype=float)
+        kinds[name] = column.kind
+    return replace(table, columns=columns, kinds=kinds)
+
+
+def level_codes(values: Any, levels: list[Any], name: str, remedy: str | None = None) -> np.ndarray:
+    """Return the position of each value among the levels, matched by label; −1 where it is missing."""
+    if isinstance(values, pd.Categorical):
+        codes, labels = values.codes, values.categories
+    else:
+        codes, labels = pd.factorize(values)
+    position = {level: at for at, level in enumerate(levels)}
+    found = np.array([position.get(label, -2) for label in plain_levels(labels.tolist())] + [-1], dtype=np.int32)
+    result = found[codes]
+    if found.min() == -2 and (result == -2).any():
+        unseen = labels[np.unique(codes[result == -2])]
+        remedy = remedy or "The fit never saw it: correct or drop these rows."
+        raise PyontramError(f"{name} has the value {listing(unseen)}, not among its levels {listing(levels)}. {remedy}")
+    return result

@@ -1,0 +1,197 @@
+"""Which kind of h a model gets: the rule behind ``baseline="auto"``, and how fine the steps are.
+
+The rule looks first at the outcome alone, so that models with different predictors mostly get the same kind and can be
+compared. It fits both kinds without predictors. β solves Σ x·(score residual) = 0 under either, so if the two fits'
+residuals differ by a share d of their size, the two β differ by about d standard errors at random; and if one set is
+the other times 1 + b, they differ by about the share b. Strong predictors resolve finer detail of h than the outcome
+alone shows, so last it fits both kinds with the shift terms. ``validation/baselines.py`` measures how well that works.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pyontram import limits
+from pyontram.core.bases.marginal import Marginal, Tally
+from pyontram.core.bases.recipe import Recipe
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.distribution import Distribution
+from pyontram.core.family import Family
+from pyontram.core.matrix import Matrix
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import HELD_CELLS, Partitions
+from pyontram.data.table import Table
+from pyontram.errors import PyontramError
+from pyontram.fit.classical.problem import Problem
+from pyontram.fit.estimate import Estimate
+from pyontram.fit.posing import pose
+from pyontram.formula.encoder import Encoder
+from pyontram.formula.groups import Groups
+from pyontram.formula.training import Sample
+
+TIED_SHARE, TIED_ROWS = 0.05, 10
+CURVE_MISS, CURVE_ERRORS = 0.025, 3
+RESIDUAL_NOISE, RESIDUAL_SLOPE = 0.08, 0.012
+"""The largest d and b. With few events each is relaxed by what chance alone gives."""
+COEFFICIENT_SHARE, COEFFICIENT_ERRORS = 0.018, 0.22
+MISSPECIFIED, MISSPECIFIED_ERRORS, SMALL_SAMPLE = 1.3, 2.5, 1_000
+"""Where the sandwich error is this many times the model's, the model does not hold and neither h has a true β to find.
+A small sample then keeps tram's numbers, unless a coefficient is this many errors from the step fit's."""
+TRIAL_ROWS, TRIAL_STEPS, TRIAL_COLUMNS = 5_000, 250, 100
+
+
+def outcome_rows(encoder: Encoder, table: Table) -> Rows:
+    """Return the rows without their predictors."""
+    none = Matrix(len(table))
+    return Rows(encoder.outcome.read(encoder.evaluator, table), none, none, none, weights=table.weights)
+
+
+def choose(
+    family: Family,
+    recipe: Recipe,
+    encoder: Encoder,
+    groups: Groups | None,
+    tables: Partitions[Table],
+    marginal: Marginal,
+) -> tuple[bool, str]:
+    """Return whether to take steps, and the reason as a clause."""
+    parsed = encoder.parsed
+    factors = groups is not None and not groups.numeric
+    if family.name == "Coxph" and factors:
+        return True, "each stratum needs a baseline of its own"
+    late = "entry" in parsed.roles and (family.name == "Coxph" or parsed.form != "plain")
+    if late and (groups is not None or not parsed.strata):
+        return True, "the rows have entry times, before which a smooth h is poorly determined"
+    rows = Rows.stack(tables.collect(partial(_trial_rows, encoder)))
+    picked, weights = _thinning(rows)
+    rows = replace(rows.take(picked), weights=weights)
+    exact = Tally.of(rows.response.upper[rows.response.known], rows.frequencies[rows.response.known])
+    if exact.weights.max(initial=0) >= max(TIED_ROWS, TIED_SHARE * exact.weights.sum()):
+        share = exact.weights.max() / exact.weights.sum()
+        return True, f"{share:.0%} of the exact values are tied at {exact.values[exact.weights.argmax()]:g}"
+    try:
+        smooth = recipe.build(marginal, parsed.response)
+    except PyontramError:
+        return True, "the smooth basis cannot be built for these values"
+    if smooth.inner is not None and marginal.crowded(len(smooth.inner.coefficients) - 1):
+        return True, "a few values lie so far out that the rest fall into a small part of the smooth basis"
+    if parsed.roles.keys() & {"entry", "exit"} and parsed.form == "plain":
+        return False, "steps could say nothing of the outcome beyond the truncation"
+    misfit = _misfit(family, smooth, replace(rows.select(shift=[]), offset=None))
+    misfit = misfit or _disagreement(family, smooth, rows)
+    return misfit is not None, misfit or "the outcome has no heavy ties, and trial fits with steps came out alike"
+
+
+def _trial_rows(encoder: Encoder, table: Table) -> Rows:
+    """Return a sample of the rows, with their shift terms but for large factors."""
+    picked, weights = _thinning(outcome_rows(encoder, table))
+    rows = encoder.rows(table.take(picked))
+    rows = rows.select(shift=sorted(rows.shift.dense)[:TRIAL_COLUMNS], scale=[])
+    return replace(rows, weights=weights, cluster=None)
+
+
+def _thinning(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Pick at most ``TRIAL_ROWS`` rows, evenly spread over the outcome's distribution; their weights keep the total."""
+    if len(rows) <= TRIAL_ROWS:
+        return np.arange(len(rows)), rows.frequencies
+    order = np.lexsort((rows.response.point, rows.response.known))
+    weights = np.cumsum(rows.frequencies[order])
+    picked = order[np.searchsorted(weights, (np.arange(TRIAL_ROWS) + 0.5) * weights[-1] / TRIAL_ROWS)]
+    return picked, np.full(TRIAL_ROWS, weights[-1] / TRIAL_ROWS)
+
+
+def _misfit(family: Family, smooth: Smooth, rows: Rows) -> str | None:
+    """Say how the smooth fit without predictors departs from the step fit, if it does."""
+    try:
+        by_steps = Problem(family, StepOptions(TRIAL_STEPS), Partitions([rows]))
+    except PyontramError:
+        return None  # a single step holds all intervals
+    steps, found = by_steps.basis, by_steps.climb(by_steps.initial())
+    assert isinstance(steps, Steps)
+    by_smooth = Problem(family, smooth, Partitions([rows]))
+    peak = by_smooth.climb(by_smooth.initial())
+    if not peak.converged:
+        return "the smooth fit without predictors does not converge"
+    stepped, curved = _without_predictors(by_steps, found.point, rows), _without_predictors(by_smooth, peak.point, rows)
+
+    edges, u = steps.edges[None, :-1], stepped.theta[0]
+    miss = (curved.take(slice(1)).log_cdf(edges)[0].exp() - family.link.log_cdf(u).exp()).abs().numpy()
+    joint = by_steps.covariance(found).joint
+    assert joint is not None
+    errors = family.link.density(u)[0].exp().numpy() * np.sqrt(np.abs(np.diag(joint)))
+    if (clear := miss > np.maximum(CURVE_MISS, CURVE_ERRORS * errors)).any():
+        return f"the smooth fit misses the outcome's own distribution by {100 * miss[clear].max():.1f} points"
+
+    weights, events = rows.frequencies, rows.frequencies[np.isfinite(rows.response.upper)].sum()
+    exact, near = (fit.location_score(rows.response).numpy() for fit in (stepped, curved))
+    size = weights @ exact**2
+    noise, slope = np.sqrt(weights @ (near - exact) ** 2 / size), abs(weights @ (near * exact) / size - 1)
+    if noise <= max(RESIDUAL_NOISE, 1 / np.sqrt(events)) and slope <= RESIDUAL_SLOPE + 1 / events:
+        return None
+    return f"the smooth fit's residuals are {noise:.0%} off those of the outcome's ranks, enough to move a coefficient"
+
+
+def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> str | None:
+    """Say by how much the two kinds of h differ in a coefficient, if that matters."""
+    if not rows.shift.width:
+        return None
+    total, parts = rows.frequencies.sum(), Partitions[Rows]([rows])
+    with_risk_sets = family.name == "Coxph" and (rows.response.known | np.isinf(rows.response.upper)).all()
+    try:
+        by_steps = pose(family, StepOptions(TRIAL_STEPS, ties="efron" if with_risk_sets else None), parts, None, False)
+    except PyontramError:
+        return None
+    by_smooth = Problem(family, smooth, parts)
+    if not np.array_equal(by_steps.kept["shift"], by_smooth.kept["shift"]):
+        return None
+    found, peak = by_steps.solve()[0], by_smooth.solve()[0]
+    errors, sandwich = (np.sqrt(np.diag(by_steps.covariance(found, robust).coefficients)) for robust in (False, True))
+    exact, near = by_steps.split(found.point)[2], by_smooth.split(peak.point)[2]
+    lenient = (sandwich > MISSPECIFIED * errors) & (total <= SMALL_SAMPLE)
+    allowed = np.where(lenient, MISSPECIFIED_ERRORS, COEFFICIENT_ERRORS)
+    allowed *= np.sqrt(total / TRIAL_ROWS) if len(rows) == TRIAL_ROWS else 1  # a sample's errors are that much larger
+    distance = np.abs(near - exact)
+    apart = distance > np.maximum(allowed * errors, COEFFICIENT_SHARE * np.abs(exact))
+    if not (found.converged and apart.any()):
+        return None
+    return f"under the smooth h a coefficient is off by about {(distance / errors)[apart].max():.2g} standard errors"
+
+
+def _without_predictors(problem: Problem, theta: np.ndarray, rows: Rows) -> Distribution:
+    none = np.zeros(0)
+    return Estimate(theta[None], none, none, none, none).distribution(problem.family, problem.basis, rows)
+
+
+def step_options(family: Family, recipe: Recipe, encoder: Encoder, sample: Sample, lazy: bool) -> StepOptions:
+    """Return how the steps are found: by the partial likelihood where it applies, and in groups where they must be."""
+    parsed, strata = encoder.parsed, 1 if encoder.groups is None else len(encoder.groups)
+    if strata == sample.used:
+        raise PyontramError(
+            "Every stratum has a single row, which is too small for a baseline of its own and leaves nothing to "
+            "compare. Remove an identifier from the strata, or pass it as cluster=."
+        )
+    beyond_memory = lazy and sample.used * (3 + len(encoder.names)) > HELD_CELLS
+    shared = bool(parsed.strata) and encoder.groups is None
+    obstacles = {
+        "networks": parsed.networks,
+        "scale terms": parsed.scale,
+        "a number among the strata": shared,
+        "left or interval censoring, or right truncation": any(
+            sample.kinds.get(kind) for kind in ("left-censored", "interval-censored", "right-truncated")
+        ),
+        "a Dask frame too large to gather": beyond_memory,
+    }
+    obstacle = next((name for name, present in obstacles.items() if present), None)
+    if family.name == "Coxph" and obstacle is None:
+        return StepOptions(limits.STEPS, strata, recipe.ties or "efron")
+    if recipe.ties is not None:
+        raise PyontramError(
+            f"ties= is for the partial likelihood, which does not apply with {obstacle}. Leave it out, and pass "
+            'baseline="steps" for the full likelihood.'
+        )
+    if shared:
+        return StepOptions(limits.SHARED_STEPS)
+    most = limits.NETWORK_STEPS if parsed.networks else limits.DASK_STEPS if beyond_memory else limits.STEPS
+    return StepOptions(most, strata)

@@ -1,0 +1,181 @@
+"""What the full and the partial likelihood share: the climb, separation and the covariance at a maximum."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from pyontram.core.distribution import Basis
+from pyontram.core.family import Family
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
+from pyontram.fit.classical.limiting import flat_directions, profiled
+from pyontram.fit.classical.objective import Evaluation
+from pyontram.fit.classical.rank import Geometry
+from pyontram.fit.classical.robust import robust_covariance
+from pyontram.optimize.chain import Chain
+from pyontram.optimize.information import Banded, invert
+from pyontram.optimize.newton import Maximum, maximise
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The covariance of (β, γ), and that with θ as a ``joint`` matrix or, for many thresholds, as a ``chain``.
+
+    ``separated`` marks the coefficients that run off to infinity. The fields from ``robust`` on are as in ``Estimate``.
+    """
+
+    coefficients: np.ndarray
+    joint: np.ndarray | None
+    separated: np.ndarray
+    merged_ties: bool = False
+    robust: bool = False
+    clusters: int | None = None
+    units: int | None = None
+    flat: np.ndarray | None = None
+    finite: np.ndarray | None = None
+    chain: Chain | None = None
+
+
+class Fitter(ABC):
+    """A likelihood of ``rows`` in working parameters (θ, β, γ) of these ``sizes``.
+
+    ``kept`` holds the positions of the columns that are not collinear; ``location`` describes the strata and shift
+    columns and ``spread`` the scale columns. There are ``count`` rows of total ``weight``. If ``chained``, the
+    covariance of θ is not formed as a matrix.
+    """
+
+    family: Family
+    basis: Basis
+    sampling: bool
+    clustered: bool
+    chained: bool
+    rows: Partitions[Rows]
+    count: int
+    weight: float
+    kept: dict[str, np.ndarray]
+    location: Geometry
+    spread: Geometry
+    sizes: tuple[int, int, int]
+    free: np.ndarray
+    constraints: np.ndarray
+    blocks, curved, constant, merges_ties = 1, False, False, False
+
+    @abstractmethod
+    def on(self, rows: Partitions[Rows], basis: Basis | None = None) -> "Fitter":
+        """Return the same problem for other rows with the columns of ``self.rows``."""
+
+    @abstractmethod
+    def evaluate(self, point: np.ndarray) -> Evaluation:
+        """Return the log-likelihood with its gradient and information."""
+
+    @abstractmethod
+    def null(self) -> tuple[np.ndarray, float]:
+        """Return θ and the log-likelihood without shift and scale terms."""
+
+    @abstractmethod
+    def solve(self) -> tuple[Maximum, float]:
+        """Return the maximum, in working coordinates, and the log-likelihood of the null model."""
+
+    @abstractmethod
+    def natural(self, working: np.ndarray) -> np.ndarray:
+        """Convert parameters, along the first axis, from working coordinates to the user's."""
+
+    @abstractmethod
+    def natural_coefficients(self, working: np.ndarray) -> np.ndarray:
+        """The same for (β, γ) alone."""
+
+    @abstractmethod
+    def split(self, working: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray, float]:
+        """Return the user's θ by block, the weight of the curves, β, γ and the shift's own intercept."""
+
+    @abstractmethod
+    def influence(self, point: np.ndarray, inverse: np.ndarray) -> list:
+        """Return ``robust.by_unit`` of ``inverse`` times the rows' scores, for each block of rows."""
+
+    @abstractmethod
+    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool) -> Chain | None:
+        """Return the covariance of a ``chained`` θ, if it can be had."""
+
+    @property
+    def unit(self) -> float:
+        return self.weight / self.count
+
+    def rescaled(self, loglik: float, factor: float) -> float:
+        """Return a log-likelihood for weights that are larger by a factor."""
+        return factor * loglik
+
+    def climb(self, start: np.ndarray, **options: Any) -> Maximum:
+        """Maximise over all rows."""
+        settings: dict[str, Any] = {
+            "function": self.evaluate,
+            "free": self.free[: len(start)],
+            "constraints": self.constraints[:, : len(start)],
+            "tolerance": 1e-12 * self.unit,
+            "stale": 0.0 if self.count < 50_000 else 1e-6,
+            "flat": max(1e-9, 1e-13 * self.count) * self.unit,
+        }
+        return maximise(start=start, **settings | options)
+
+    def drifting(self, found: Maximum) -> np.ndarray:
+        """Return which coefficients run off to infinity."""
+        baseline = self.sizes[0]
+        if found.drift is None:
+            return np.zeros(len(self.free) - baseline, bool)
+        moves = np.abs(self.natural_coefficients(found.drift[baseline:])) * self._column_spreads()
+        largest = max(moves.max(initial=0), np.abs(found.drift[:baseline]).max(initial=0))
+        return (moves > 1e-5 * largest) | self.inverse(found)[1]
+
+    def _column_spreads(self) -> np.ndarray:
+        shift = self.location.kept[len(self.kept["strata"]) :]
+        variances = [np.diag(self.location.covariance)[shift], np.ones(int(self.constant))]
+        return np.sqrt(np.concatenate([*variances, np.diag(self.spread.covariance)[self.kept["scale"]]]))
+
+    def _flat(self, found: Maximum, unknown: np.ndarray) -> np.ndarray:
+        working = profiled(found.evaluation.information, self.free, self.sizes[0]) / self.weight
+        back = np.linalg.inv(self.natural_coefficients(np.eye(len(working))))
+        return flat_directions(back.T @ working @ back, self._column_spreads(), unknown)
+
+    def tight(self, point: np.ndarray) -> np.ndarray:
+        """Return which constraints hold with equality."""
+        return np.abs(self.constraints @ point) < 1e-8 * np.abs(point[: self.sizes[0]]).max(initial=0)
+
+    def inverse(self, found: Maximum) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Return rows of the inverse information, which coefficients lack any, and whether ties had to be merged.
+
+        The rows are all of them or, if the information is banded, those of the coefficients.
+        """
+        information, baseline, free = found.evaluation.information, self.sizes[0], self.free
+        if isinstance(information, Banded):
+            _, spread, schur = information.eliminate()
+            inverse, blind, _ = invert(schur, np.zeros((0, len(schur))))
+            cross = (torch.from_numpy(inverse) @ torch.from_numpy(spread).T).numpy()
+            return np.hstack([-cross, inverse]), (blind**2).sum(axis=1) > 1e-6, False
+        inverse, active = np.zeros_like(information), self.constraints[self.tight(found.point)][:, free]
+        inverse[np.ix_(free, free)], blind, merged = invert(information[np.ix_(free, free)], active, self.merges_ties)
+        return inverse, (blind[free[:baseline].sum() :] ** 2).sum(axis=1) > 1e-6, merged and not self.merges_ties
+
+    def covariance(self, found: Maximum, robust: bool = False) -> Covariance:
+        """Return the inverse information or, with clusters, sampling weights or ``robust``, the robust covariance."""
+        inverse, blind, merged = self.inverse(found)
+        baseline, chained = self.sizes[0], self.chained
+        robust, units, fragile = robust or self.clustered or self.sampling, None, np.zeros_like(blind)
+        if robust:
+            between = robust_covariance(self, found, inverse)
+            matrix, units, fragile = between.covariance, between.units, between.unknown[0 if chained else baseline :]
+        else:
+            convert = self.natural_coefficients if chained else self.natural
+            matrix = convert(convert(inverse[:, baseline:] if chained else inverse).T)
+        matrix = (matrix + matrix.T) / 2
+        coefficients = matrix if chained else matrix[baseline:, baseline:].copy()
+        separated = self.drifting(found)
+        unknown, flat, finite = blind | separated | fragile, None, None
+        if unknown.any():
+            flat = np.vstack([self._flat(found, blind | separated), np.eye(len(unknown))[fragile]])
+            finite = coefficients.copy()
+        coefficients[unknown] = coefficients[:, unknown] = np.nan
+        chain = self.chain(found, inverse, robust) if chained and found.converged and not unknown.any() else None
+        joint, clusters = None if chained else matrix, units if self.clustered else None
+        return Covariance(coefficients, joint, separated, merged, robust, clusters, units, flat, finite, chain)

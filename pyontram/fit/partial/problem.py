@@ -1,0 +1,134 @@
+"""Cox's model as a problem: β from the partial likelihood, and then the baseline hazard at that β."""
+
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+
+import numpy as np
+
+from pyontram.core.bases.keys import keys, running_sum
+from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.distribution import Basis
+from pyontram.core.family import Family
+from pyontram.core.matrix import Matrix
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
+from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.classical.objective import Evaluation
+from pyontram.fit.classical.rank import stratum_means, survey, within_strata
+from pyontram.fit.classical.robust import by_unit, unit_numbers, unit_sums
+from pyontram.fit.classical.robust_chain import Influence, robust_chain
+from pyontram.fit.partial.likelihood import PartialLikelihood, Sums
+from pyontram.optimize.chain import Chain
+from pyontram.optimize.newton import Maximum
+
+
+class PartialProblem(Fitter):
+    """The only parameters are β, on whitened columns. h is the logarithm of the cumulative baseline hazard.
+
+    That hazard is Breslow's estimate or, under Efron's rule for ties, Fleming and Harrington's, as in R's ``survfit``.
+    """
+
+    basis: Steps
+    chained = True
+
+    def __init__(self, family: Family, options: StepOptions, rows: Partitions[Rows], sampling: bool = False) -> None:
+        assert options.ties is not None
+        block = Rows.stack(rows.collect(replace))
+        self.family, self.sampling, self.clustered = family, sampling, block.cluster is not None
+        self.count, self.weight = len(block), float(block.frequencies.sum())
+        likelihood = PartialLikelihood.of(block, options.ties, copies=not sampling)
+        self.events = float(likelihood.ties.weight.sum())
+
+        # A column that is constant in every risk set has no coefficient, though it may vary among the rows.
+        at_zero = likelihood.at(np.zeros(block.shift.width))
+        squares = (likelihood.weights * at_zero.expected()) @ likelihood.x**2
+        information, squares = (part / (self.events or 1) for part in (at_zero.information(), squares))
+        self.means = stratum_means(block.shift.toarray(), likelihood.stratum, options.strata)
+        self.location = within_strata(self.means, information, squares)
+        self.spread = survey(rows, block, True, attrgetter("scale"))
+        kept = self.location.kept
+        self.kept = {"strata": kept[:0], "shift": kept, "scale": kept[:0]}
+        self.rows = Partitions([block.select(shift=kept)])
+        self.sizes, self.free, self.constraints = (0, len(kept), 0), np.ones(len(kept), bool), np.zeros((0, len(kept)))
+
+        x = Matrix.of(likelihood.x[:, kept])
+        self.coordinates = self.location.coordinates(x, kept, centred=False)
+        self.likelihood = replace(likelihood, x=np.ascontiguousarray(self.coordinates.columns(x).dense.numpy().T))
+        sets = likelihood.sets
+        values = np.sort(np.append(keys(sets.stratum, sets.times), keys(np.arange(options.strata), np.inf)))
+        self.basis = Steps.at(values, values, options, censored=not sets.event.all(), grouped=False)
+
+    def on(self, rows: Partitions[Rows], basis: Basis | None = None) -> "PartialProblem":
+        return PartialProblem(self.family, self.basis.options, rows, self.sampling)
+
+    @np.errstate(all="ignore")  # a trial point may overflow, and is then rejected
+    def evaluate(self, point: np.ndarray) -> Evaluation:
+        sums = self.likelihood.at(point)
+        return Evaluation(sums.value, sums.score(), sums.information())
+
+    def null(self) -> tuple[np.ndarray, float]:
+        return np.zeros(0), self.likelihood.at(np.zeros(self.sizes[1])).value
+
+    def solve(self) -> tuple[Maximum, float]:
+        start = np.zeros(self.sizes[1])
+        null = self.evaluate(start)
+        return (self.climb(start, evaluation=null) if len(start) else Maximum(start, null, 0, True)), null.value
+
+    def rescaled(self, loglik: float, factor: float) -> float:
+        return factor * (loglik - self.events * float(np.log(factor)))
+
+    def natural(self, working: np.ndarray) -> np.ndarray:
+        return self.coordinates.natural(working)
+
+    natural_coefficients = natural
+
+    def split(self, working: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray, float]:
+        sums, beta, rows = self.likelihood.at(working), self.natural(working), self.rows.parts[0]
+        shift = rows.shift.times(beta) + (0 if rows.offset is None else rows.offset)
+        origin = stratum_means(shift - sums.log_risk, rows.stratum_numbers, self.basis.options.strata)
+        stratum = self.likelihood.sets.stratum
+        theta = np.log(running_sum(sums.over_ties(0, 1), stratum)) - origin[stratum]
+        return theta[None], 0.0, beta, np.zeros(0), 0.0
+
+    def influence(self, point: np.ndarray, inverse: np.ndarray) -> list:
+        rows = self.rows.parts[0]
+        return [by_unit(self.likelihood.at(point).row_scores() @ inverse, rows.weights, rows.cluster, self.sampling)]
+
+    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool) -> Chain:
+        """Return the covariance of log Λ: independent increments, and the part that β brings (Tsiatis 1981)."""
+        sums, stratum = self.likelihood.at(found.point), self.likelihood.sets.stratum
+        cumulated = partial(running_sum, stratum=stratum)
+        hazard = cumulated(sums.over_ties(0, 1))
+        to_working = np.linalg.inv(self.natural(np.eye(self.sizes[1])))
+        mean = cumulated(sums.mean_over_ties(0, 1)) / hazard[:, None] @ to_working
+        carry = np.where(np.diff(stratum, prepend=-1) == 0, np.roll(hazard, 1) / hazard, 0.0)
+        loading = -mean - self.means[:, self.kept["shift"]][stratum]
+        chain = Chain(carry, sums.over_ties(0, 2) / hazard**2, loading, np.zeros((len(hazard), 0)))
+        if not robust:
+            return chain
+        unit, weights = unit_numbers(self.rows.parts[0], self.sampling)
+        on_beta = unit_sums(self.natural(inverse @ sums.row_scores().T).T, unit, weights)
+        return robust_chain(chain, _influence_on_hazard(sums, hazard, unit, weights), on_beta)
+
+
+def _influence_on_hazard(sums: Sums, hazard: np.ndarray, unit: np.ndarray, weights: np.ndarray) -> Influence:
+    """Return the influence on log Λ(t) at fixed β: ∫ dM / S₀ up to t over Λ(t), with M a row's martingale.
+
+    While the row is at risk, its compensator's part is −r·(C(t) − C(entry)), with C = ∫ dΛ / S₀.
+    """
+    sets, stratum = sums.likelihood.sets, sums.likelihood.stratum
+    increments = sums.over_ties(0, 2)
+    total = running_sum(increments, sets.stratum)
+    before = np.where(np.diff(sets.stratum, prepend=-1) == 0, np.roll(total, 1), 0.0)
+    parts = []
+    for at, sign in ((sets.first, 1), (sets.stop, -1)):
+        rows = np.flatnonzero(np.append(sets.stratum, -1)[at] == stratum)
+        at, risk = at[rows], sign * sums.risk[rows]
+        jumps = np.column_stack([risk * before[at], -risk])
+        if sign < 0:
+            own = (sums.over_ties(0, 1) / sums.over_ties(0, 0))[at] + risk * sums.over_ties(1, 2)[at]
+            jumps[:, 0] += sets.event[rows] * own
+        parts.append((unit[rows], at, jumps * weights[rows, None]))
+    factors = np.column_stack([1 / hazard, total / hazard])
+    return Influence(factors, sets.stratum, *(np.concatenate(part) for part in zip(*parts)))

@@ -1,0 +1,28 @@
+"""Which likelihood serves a kind of h."""
+
+import numpy as np
+import torch
+
+from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.distribution import Basis
+from pyontram.core.family import Family
+from pyontram.core.rows import Rows
+from pyontram.data.partitions import Partitions
+from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.classical.problem import Problem
+from pyontram.fit.partial.problem import PartialProblem
+
+
+def pose(
+    family: Family,
+    basis: Basis | StepOptions,
+    rows: Partitions[Rows],
+    corners: np.ndarray | None,
+    sampling: bool,
+    device: torch.device | str = "cpu",
+) -> Fitter:
+    """Return the problem of fitting these rows. Steps are found afresh from them."""
+    basis = basis.options if isinstance(basis, Steps) else basis
+    if isinstance(basis, StepOptions) and basis.ties is not None:
+        return PartialProblem(family, basis, rows, sampling)
+    return Problem(family, basis, rows, corners, device, sampling=sampling)

@@ -1,0 +1,62 @@
+"""The plain record of a fit: all that prediction, the summary and the saved file need. No training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
+from pyontram.core.distribution import Basis
+from pyontram.core.family import Effect, Family
+from pyontram.errors import PyontramError
+from pyontram.fit.estimate import Estimate
+from pyontram.formula.encoder import Encoder
+from pyontram.formula.outcome import Ordinal
+from pyontram.formula.training import Sample
+from pyontram.neural.ensemble import Ensemble
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """``aliases`` gives each dropped strata or shift column from (1, kept columns); ``notes`` were warnings.
+
+    ``choice`` says why ``baseline="auto"`` took this kind of h.
+    """
+
+    family: Family
+    encoder: Encoder
+    basis: Basis
+    estimate: Estimate
+    sample: Sample
+    aliases: np.ndarray
+    notes: list[str]
+    ensemble: Ensemble | None = None
+    choice: str = ""
+
+    @property
+    def likelihood(self) -> str:
+        """The kind of likelihood: ``"density"``, ``"steps"`` or ``"partial"``. Different kinds cannot be compared."""
+        if isinstance(self.basis, Smooth):
+            return "density"
+        return "partial" if isinstance(self.basis, Steps) and self.basis.options.ties else "steps"
+
+    @property
+    def ordinal(self) -> Ordinal | None:
+        return self.encoder.outcome if isinstance(self.encoder.outcome, Ordinal) else None
+
+    @property
+    def outcome_name(self) -> str:
+        parsed = self.encoder.parsed
+        return parsed.label(parsed.roles["value"]) if "value" in parsed.roles else "Y"
+
+    @property
+    def effect(self) -> Effect:
+        return self.family.effect(self.outcome_name, self.ordinal is not None)
+
+    def require_classical(self, what: str, instead: str) -> None:
+        """Refuse a method that rests on a maximised likelihood with a known number of parameters."""
+        if self.ensemble is not None:
+            raise PyontramError(
+                f"{what} does not apply to a fit with networks, which stop early and have no fixed number of "
+                f"parameters. {instead}"
+            )

@@ -1,0 +1,1 @@
+"""Newton's method under linear constraints, and the linear algebra of the information matrix."""

@@ -1,0 +1,81 @@
+"""The covariance of many steps, against the dense matrix and against refits."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import pyontram as pt
+from pyontram.fit.classical import problem
+from pyontram.inference import delta
+from tests.conftest import simulate
+
+DATA = simulate(80).assign(level=lambda d: (d["value"] * 8).round(), n=lambda d: (d["value"] * 8).round())
+DATA["share"] = DATA["z"] / 2
+CURVES = [("cdf", [2.5, 3.5]), ("cumhazard", [3]), ("mean", [3, 4])]
+LEVELS = [("proba", None), ("hazard", [20, 24]), ("mean", None)]
+
+
+def errors(fit, kinds):
+    rows = [fit.predict_interval(DATA[:3], kind, at)["se"] for kind, at in kinds]
+    averages = [fit.marginal_effects(["g"], type=kind, at=at)["se"] for kind, at in kinds[::2]]
+    return np.nan_to_num(np.concatenate(rows + averages))
+
+
+@pytest.mark.parametrize(
+    ("model", "formula", "options", "kinds"),
+    [
+        (pt.Colr, "value ~ x + g | z", {"baseline": "steps"}, [*CURVES, ("mean", None)]),
+        (pt.Colr, "Surv(time / 2, time, event) ~ x + g", {"baseline": "steps"}, CURVES),
+        (pt.BoxCox, "Surv(time, event) | s ~ x + g | z", {"baseline": "steps", "scale_shift": True}, CURVES),
+        (pt.Polr, "level ~ x + g | z", {}, LEVELS),
+    ],
+)
+def test_a_chain_with_gradients_equals_a_dense_matrix_with_differences(model, formula, options, kinds, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(delta, "needs_gradients", lambda fitted: False)
+        dense = model(formula, DATA, **options).fit()
+        expected = errors(dense, kinds)
+    assert_allclose(errors(dense, kinds), expected, rtol=1e-5, atol=1e-9)
+    monkeypatch.setattr(problem, "JOINT_UP_TO", 3)
+    chained = model(formula, DATA, **options).fit()
+    assert chained.fitted.estimate.joint is None
+    assert_allclose(errors(chained, kinds), expected, rtol=1e-5, atol=1e-9)
+    bands = [fit.predict_interval(DATA[:2], *kinds[0], simultaneous=True)["upper"] for fit in (dense, chained)]
+    assert_allclose(*bands, atol=2e-3)
+
+
+@pytest.mark.parametrize("options", [{"cluster": "id"}, {"weights": "share"}])
+def test_a_robust_chain_keeps_the_sandwich(options, monkeypatch):
+    dense = pt.Colr("Surv(time, event) | s ~ x + g", DATA, baseline="steps", **options).fit()
+    monkeypatch.setattr(problem, "JOINT_UP_TO", 3)
+    chained = pt.Colr("Surv(time, event) | s ~ x + g", DATA, baseline="steps", **options).fit()
+    for (kind, at), tolerance in zip(CURVES, (1e-5, 1e-5, 0.02)):
+        assert_allclose(*(fit.predict_interval(DATA[:4], kind, at)["se"] for fit in (chained, dense)), rtol=tolerance)
+
+
+def test_robust_cox_curves_have_the_variance_of_each_clusters_influence():
+    data = DATA.assign(time=DATA["time"].round(1), entry=(DATA["time"] / 2).round(1))
+    model = pt.Coxph("Surv(entry, time, event) | s ~ x", data, ties="breslow", cluster="id")
+    fit, new = model.fit(), data[:4]
+
+    def curve(cluster, change):
+        rows = replace(fit.refits.block, weights=1 + change * (data["id"] == cluster).to_numpy())
+        refit, found = fit.refits.solve(model.rows.transform(lambda _: rows))
+        theta, _, beta, _, _ = refit.split(found.point)
+        moved = replace(fit.fitted, estimate=replace(fit.fitted.estimate, theta=theta, beta=beta))
+        return pt.Results(moved).predict(new, "trafo", [2.5, 3.5]).to_numpy().ravel()
+
+    influence = np.array([(curve(cluster, 1e-4) - curve(cluster, -1e-4)) / 2e-4 for cluster in range(40)])
+    expected = np.sqrt((influence**2).sum(axis=0) * 40 / 39)
+    assert_allclose(fit.predict_interval(new, "trafo", [2.5, 3.5])["se"], expected, rtol=1e-5)
+
+
+def test_copies_within_a_cluster_do_not_narrow_cox_curves():
+    data = DATA.assign(id=range(len(DATA)))
+    fits = [
+        pt.Coxph("Surv(time, event) ~ x", d, ties="breslow", cluster="id").fit() for d in (data, pd.concat([data] * 4))
+    ]
+    assert_allclose(*(fit.predict_interval(data[:3], "survivor", [2, 3]) for fit in fits), rtol=1e-6)

@@ -1,0 +1,120 @@
+import copy
+import io
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pyontram as pt
+from pyontram import limits
+from pyontram.io import archive
+from tests.conftest import simulate
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RICH = "Surv(time, event) | s ~ poly(x, 2) + cr(z, df=3, constraints='center')"
+RICH += " + C(g, contr.sum) + offset(w / 9) | scale(x)"
+
+
+@pytest.fixture
+def saved(data, tmp_path):
+    pt.Polr("y ~ log(z) + scale(x)", data).fit().save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def rewrite(path, change, name="model.json"):
+    with zipfile.ZipFile(path) as file:
+        members = {member: file.read(member) for member in file.namelist()}
+    changed = change(members[name])
+    assert changed != members[name]
+    with zipfile.ZipFile(path, "w") as file:
+        for member, content in (members | {name: changed}).items():
+            file.writestr(member, content)
+
+
+def test_a_new_process_predicts_identically(data, tmp_path):
+    fits = [pt.Coxph(RICH, data).fit(), pt.Polr("y ~ ci(z, g) + bs(x, df=4)", data).fit(epochs=3, progress=False)]
+    data[:9].to_parquet(tmp_path / "new")
+    for number, fit in enumerate(fits):
+        fit.save(tmp_path / str(number))
+        for twin in (pt.load(tmp_path / str(number)), pickle.loads(pickle.dumps(fit)), copy.deepcopy(fit)):
+            assert str(twin.summary()) == str(fit.summary())
+    code = "import pyontram as pt, pandas as pd, numpy as np\n"
+    code += "np.save('out', [pt.load(n).predict(pd.read_parquet('new'), 'cdf', [2]) for n in '01'])"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert_array_equal(np.load(tmp_path / "out.npy"), [fit.predict(data[:9], "cdf", [2]) for fit in fits])
+
+
+def test_models_survive_pickle(data):
+    model = pt.Coxph(RICH, data)
+    assert pickle.loads(pickle.dumps(model)).fit().llf == model.fit().llf
+
+
+@pytest.mark.parametrize("name", ["v1-survival", "v1-networks"])
+def test_files_of_each_format_version_still_open(name):
+    expected = json.loads((FIXTURES / f"{name}.json").read_text(encoding="utf-8"))
+    fit, new = pt.load(FIXTURES / f"{name}.pyontram"), pd.DataFrame(expected["data"])
+    inputs = {"img": np.array(expected["images"], dtype=np.uint8)}
+    assert_allclose(fit.predict(new, "cdf", [1, 2], inputs=inputs), expected["cdf"], rtol=1e-4)
+    assert_allclose([fit.params, fit.bse], expected["table"])
+    assert fit.params.index[0] in str(fit.summary())
+
+
+def test_no_training_rows_are_saved(tmp_path):
+    for rows in (500, 5000):
+        pt.Polr("y ~ x + g", simulate(rows), cluster="id").fit().save(tmp_path / str(rows))
+    assert abs((tmp_path / "500").stat().st_size - (tmp_path / "5000").stat().st_size) < 50
+    with pytest.raises(pt.PyontramError, match="no training rows"):
+        pt.load(tmp_path / "500").drop1()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (b"log(_v1_)", b"__import__('os').mkdir('hacked')", "not allowed"),
+        (b"log(_v1_)", b"np.save('hacked', _v1_)", "not allowed"),
+        (b"log(_v1_)", b"scale(_v1_)", "state is missing"),
+        (b'"record": "Family"', b'"record": "Popen"', "damaged"),
+        (b'"state":', b'"context": {"pairs": []}, "state":', "damaged"),
+        (b'"size": 3', b'"size": 1000000000000', "do not match"),
+        (b'"version": 2', b'"version": 3', "Upgrade"),
+    ],
+)
+def test_tampered_files_are_refused(old, new, words, saved, monkeypatch):
+    monkeypatch.chdir(saved.parent)
+    rewrite(saved, lambda text: text.replace(old, new))
+    with pytest.raises(pt.PyontramError, match=words):
+        pt.load(saved)
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_pickled_truncated_and_oversized_files_are_refused(saved, monkeypatch):
+    whole, pickled = saved.read_bytes(), io.BytesIO()
+    np.save(pickled, np.array([{}]))
+    rewrite(saved, lambda _: pickled.getvalue(), "0.npy")
+    for content in (saved.read_bytes(), whole[: len(whole) // 2], whole[:200] + b"x" + whole[201:], b""):
+        saved.write_bytes(content)
+        with pytest.raises(pt.PyontramError, match="truncated or damaged"):
+            pt.load(saved)
+    saved.write_bytes(whole)
+    monkeypatch.setattr(limits, "ARCHIVE_BYTES", 1000)
+    with pytest.raises(pt.PyontramError, match="unpacks to more"):
+        pt.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    before, fit = saved.read_bytes(), pt.load(saved)
+
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(archive.np.lib.format, "write_array", full)
+    with pytest.raises(pt.PyontramError, match="No space"):
+        fit.save(saved)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]
