@@ -70,6 +70,9 @@ def _pieces(value: Any) -> Iterator[bytes]:
         value = list(value.items())
     if hasattr(value, "__array__"):
         array = np.asarray(value)
+        if array.dtype == np.float64:  # machines differ in the last bits of a logarithm or a spline
+            with np.errstate(over="ignore"):
+                array = array.astype(np.float32)
         yield f"{array.shape}{array.dtype}".encode()
         yield repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
     elif isinstance(value, list | tuple):

@@ -12,6 +12,7 @@ from pyontram.core.distribution import Basis
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError
 from pyontram.formula.evaluate import Evaluator
+from pyontram.inputs.generators import borrowed
 from pyontram.neural.members import Layout, Members
 from pyontram.neural.terms import Architecture
 from pyontram.neural.training import History, evaluation_rows, gather
@@ -77,10 +78,12 @@ class Ensemble:
     inference: bool
     nets: Mapping[str, Any] = field(default_factory=dict)
     left: np.ndarray | None = None
+    device: str = "cuda"
+    """Where the members were trained. They predict there too, or on the CPU if this machine has no such GPU."""
 
     @cached_property
     def members(self) -> Members:
-        with torch.random.fork_rng(devices=[]):
+        with borrowed():
             members = Members(self.architecture, self.layout, self.basis, self.nets)
         members.load_state_dict({name: torch.tensor(values) for name, values in self.weights.items()})
         return members.eval().requires_grad_(False)
@@ -106,7 +109,9 @@ class Ensemble:
             ) from error
 
     def learnt(self, evaluator: Evaluator, table: Table) -> Learnt:
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        device = torch.device(self.device)
+        if device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count():
+            device = torch.device("cpu")
         stores = [[b.encode(evaluator, table, device) for b in term.branches] for term in self.architecture.terms]
         return Learnt.of(self.members.to(device), stores, len(table), device)
 

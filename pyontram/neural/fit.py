@@ -1,6 +1,5 @@
 """A fit with networks, from start to end: encode, train, estimate β, calibrate."""
 
-import hashlib
 import os
 import secrets
 from collections.abc import Mapping
@@ -9,7 +8,6 @@ from typing import Any, cast
 
 import numpy as np
 import torch
-import torch.distributed
 
 from pyontram import limits
 from pyontram.core.rows import Rows
@@ -19,17 +17,20 @@ from pyontram.fit.classical.problem import Problem
 from pyontram.fit.estimate import Estimate
 from pyontram.formula.encoder import Encoder
 from pyontram.inputs.branches import plan
-from pyontram.neural import checkpoint
+from pyontram.inputs.generators import seeded
+from pyontram.inputs.pretrained import stable_state
+from pyontram.neural import checkpoint, run_identity
 from pyontram.neural.calibration import Trained, calibrate
 from pyontram.neural.ensemble import Calibration, Ensemble, Learnt
 from pyontram.neural.folds import input_patterns, training_folds
 from pyontram.neural.loss import Loss
 from pyontram.neural.members import Layout, Members
+from pyontram.neural.processes import Processes
 from pyontram.neural.refit import Coefficients, explained, refit
 from pyontram.neural.schedule import Schedule, Settings
 from pyontram.neural.shapes import default_shape
 from pyontram.neural.terms import Architecture
-from pyontram.neural.training import Trainer, gather, seed_torch
+from pyontram.neural.training import Trainer
 
 
 def fit_networks(
@@ -50,31 +51,32 @@ def fit_networks(
         )
     if basis.fixed.any() and any(network.intercept for network in encoder.parsed.networks):
         raise PyontramError("With the scale fixed, h has only a location left for ci() to give. Use cs().")
-    saved = checkpoint.read(settings.checkpoint)
-    seed = _agree_on_seed(settings, saved)
+    processes = Processes.of(settings.distributed, device)
+    saved = processes.on_first(lambda: checkpoint.read(settings.checkpoint))
+    seed = processes.on_first(lambda: _choose_seed(settings, saved))
     table, rows, folds = training_folds(encoder, table, settings.ensemble, seed)
     inference = settings.inference and not softmax
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
-        seed_torch(seed, 0, device)
-        terms, stores = plan(encoder, table, nets, device, settings.progress)
-        shapes = [default_shape(term, len(rows)) for term in terms]
-        architecture = Architecture(
-            terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows), shapes
-        )
-        start = linear.null()[0][: basis.size]
-        layout = Layout(start, columns, rows.strata.width, rows.scale.width, softmax)
+    terms, stores = plan(encoder, table, nets, device, settings.progress)
+    shapes = [default_shape(term, len(rows)) for term in terms]
+    architecture = Architecture(terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows), shapes)
+    layout = Layout(linear.null()[0][: basis.size], columns, rows.strata.width, rows.scale.width, softmax)
+    with seeded(seed, 0, device):
         members = Members(architecture, layout, basis, nets).to(device)
-        loss = Loss(family, basis, rows, device, kappa=family.name == "QWK")
-        schedule = Schedule.choose(architecture, int((folds != 0).sum()), settings.epochs)
-        fingerprint = (
-            "" if settings.checkpoint is None else _fingerprint(rows, stores, members, (family, schedule, seed))
+    loss = Loss(family, basis, rows, device, kappa=family.name == "QWK")
+    schedule = Schedule.choose(architecture, int((folds != 0).sum()), settings.epochs)
+    fingerprint = ""
+    if settings.checkpoint is not None or settings.distributed:
+        decisive = rows, folds, family, basis, shapes, schedule, seed, inference
+        fingerprint = run_identity.of_run(encoder.parsed, table, terms, members, *decisive)
+    processes.require_same((fingerprint, settings.checkpoint is None))
+    if saved is not None and saved["fingerprint"] != fingerprint:
+        raise PyontramError(
+            f"The checkpoint {os.fspath(settings.checkpoint or '')!r} is from other data, settings or another "
+            "model. Delete it, or give another path."
         )
-        if saved is not None and saved["fingerprint"] != fingerprint:
-            raise PyontramError(
-                f"The checkpoint {os.fspath(settings.checkpoint or '')!r} is from other data, settings or another "
-                "model. Delete it, or give another path."
-            )
+    with torch.enable_grad():
         members, history = Trainer(members, loss, stores, folds, schedule, settings).run(seed, fingerprint, saved)
+    with seeded(seed, 0, device):  # a user's module may draw even when it is not training
         learnt = Learnt.of(members, stores, len(rows), device)
     member_beta = members.linear.beta[:, 0].double().cpu().numpy()
     standard = loss.columns.mean, loss.columns.deviation
@@ -86,11 +88,12 @@ def fit_networks(
     shares = np.full(len(estimate.coefficients), np.nan)
     if inference and columns:
         shares[: len(estimate.beta)] = explained(trained)
-    weights = {name: values.cpu().numpy() for name, values in members.state_dict().items()}
     own = {term.key: nets[term.key] for term in terms if term.key is not None}
     left = None if found is None else found.left
-    lean = _without_spare_weights(architecture)
-    ensemble = Ensemble(lean, layout, basis, weights, calibration, history, seed, score, shares, inference, own, left)
+    lean, weights = _without_spare_weights(architecture), stable_state(members)
+    ensemble = Ensemble(
+        lean, layout, basis, weights, calibration, history, seed, score, shares, inference, own, left, str(device)
+    )
     shift = calibration.shifts(learnt).mean(axis=0).sum(axis=1)
     predicted = replace(rows, curves=calibration.curves(learnt)).shifted(shift)
     return replace(estimate, loglik=_log_likelihood(trained, estimate, predicted)), ensemble
@@ -124,23 +127,8 @@ def _log_likelihood(trained: Trained, estimate: Estimate, rows: Rows) -> float:
     return float(distribution.log_likelihood(rows.response).numpy() @ rows.frequencies)
 
 
-def _agree_on_seed(settings: Settings, saved: dict[str, Any] | None) -> int:
-    seed = [int(settings.seed) if settings.seed is not None else saved["seed"] if saved else secrets.randbits(31)]
-    if settings.distributed:
-        if not torch.distributed.is_initialized():
-            raise PyontramError("distributed=True needs torch.distributed.init_process_group() to be called first.")
-        torch.distributed.broadcast_object_list(seed)
-    return seed[0]
-
-
-def _fingerprint(rows: Rows, stores: list[list[Any]], members: Members, settings: Any) -> str:
-    digest = hashlib.sha256(f"{members}{settings}".encode())
-    sample = gather(stores, torch.linspace(0, len(rows) - 1, 64).long()[None], torch.device("cpu"))
-    inputs = [(batch[0] if isinstance(batch, tuple) else batch).numpy() for term in sample for batch in term]
-    linear = rows.strata.beside(rows.shift).beside(rows.scale).toarray()
-    for values in (rows.response.lower, rows.response.upper, rows.frequencies, rows.offset, linear, *inputs):
-        digest.update(b"" if values is None else values.tobytes())
-    return digest.hexdigest()
+def _choose_seed(settings: Settings, saved: dict[str, Any] | None) -> int:
+    return int(settings.seed) if settings.seed is not None else saved["seed"] if saved else secrets.randbits(31)
 
 
 def _without_spare_weights(architecture: Architecture) -> Architecture:

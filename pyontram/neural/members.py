@@ -85,7 +85,7 @@ class Members(nn.Module):
 
     def forward(self, batches: list[list[Any]], strata: Tensor | None = None) -> Outputs:
         device = self.unit.device
-        with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda" and torch.cuda.is_bf16_supported()):
+        with torch.autocast("cuda", torch.bfloat16, enabled=has_bfloat16(device)):
             outputs = [term(batch) for term, batch in zip(self.terms, batches)]
         raw = self.linear.steps[..., 1:]
         if strata is not None and self.layout.strata:
@@ -105,6 +105,14 @@ class Members(nn.Module):
         steps = self.unit * softplus((0 * raw if self.rigid else raw).double() + _SOFTPLUS_OF_ONE)
         theta = self.basis.from_steps(nn.functional.pad(steps, (1, 0)))
         return Outputs(effects, means, theta - (theta @ self.middle)[..., None] * self.constant)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 itself. A T4 or a V100 only emulates it, more slowly than float32."""
+    if device.type != "cuda":
+        return False
+    with torch.cuda.device(device):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def _cumulative_logits(logits: Tensor) -> Tensor:

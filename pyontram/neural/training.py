@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.distributed
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from pyontram.errors import PyontramError, warn
+from pyontram.inputs.generators import seeded
 from pyontram.neural import checkpoint
 from pyontram.neural.loss import Loss
 from pyontram.neural.members import Members
 from pyontram.neural.networks import Separate
+from pyontram.neural.processes import Processes
 from pyontram.neural.schedule import Schedule, Settings
 
 
@@ -39,13 +40,20 @@ def evaluation_rows(members: Members) -> int:
     return 64 if any(isinstance(net, Separate) for net in members.nets()) else 4096
 
 
-def seed_torch(seed: int, stream: int, device: torch.device) -> None:
-    """Seed the generators that the caller has forked."""
-    value = int(np.random.SeedSequence([seed, stream]).generate_state(1)[0])
-    torch.default_generator.manual_seed(value)
-    if device.type == "cuda":
-        with torch.cuda.device(device):
-            torch.cuda.manual_seed(value)
+class Objective(nn.Module):
+    """All that a step differentiates, as one module, since DistributedDataParallel follows a module's output."""
+
+    def __init__(self, members: Members, loss: Loss, training_rows: int) -> None:
+        super().__init__()
+        self.members, self.loss, self.training_rows = members, loss, training_rows
+        self.nets = list(members.nets())
+
+    def forward(self, batches: list[list[Any]], rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return what is minimised, and each member's mean loss of the outcome."""
+        outcome, heads = self.loss(self.members, batches, rows)
+        weights = self.loss.weights[rows]
+        penalty = sum(net.penalty(self.training_rows) for net in self.nets)
+        return ((outcome + heads) * weights).sum() / rows.shape[1] + penalty, (outcome.detach() * weights).mean(1)
 
 
 class Trainer:
@@ -62,10 +70,13 @@ class Trainer:
     ) -> None:
         self.members, self.loss, self.stores = members, loss, stores
         self.schedule, self.settings, self.device = schedule, settings, settings.device
-        self.average = copy.deepcopy(members).eval().requires_grad_(False)
-        self.best = copy.deepcopy(self.average)
         self.training_rows = [np.flatnonzero(folds != member) for member in range(members.count)]
         self.held_rows = [np.flatnonzero(folds == member) for member in range(members.count)]
+        self.processes = Processes.of(settings.distributed, self.device)
+        self.rank, self.world = self.processes.rank, self.processes.count
+        self.objective = self.processes.in_step(Objective(members, loss, len(self.training_rows[0])))
+        self.average = copy.deepcopy(members).eval().requires_grad_(False)
+        self.best = copy.deepcopy(self.average)
         groups = [
             {"params": parameters, "lr": net.rate, "peak": net.rate, "weight_decay": net.decay * decayed}
             for net in members.nets()
@@ -73,29 +84,26 @@ class Trainer:
             if (parameters := _parameters(net, decayed))
         ]
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-        self.nets = list(members.nets())
-        self.rank, self.world = 0, 1
-        if settings.distributed:
-            self.rank, self.world = torch.distributed.get_rank(), torch.distributed.get_world_size()
         self.epoch = 0
         self.checks: list[list[Any]] = []
         self.lowest, self.best_epoch = [math.inf] * members.count, [0] * members.count
 
     def run(self, seed: int, fingerprint: str, saved: dict[str, Any] | None) -> tuple[Members, History]:
         """Return the members at their best, resuming from a ``saved`` checkpoint if there is one."""
-        schedule, path, interrupted = self.schedule, self.settings.checkpoint, False
+        schedule, interrupted = self.schedule, False
         if saved is not None:
             self._restore(saved)
-        shown = self.settings.progress and self.rank == 0
-        with tqdm(total=schedule.epochs, initial=self.epoch, desc="Training", unit="epoch", disable=not shown) as bar:
+        # With disable=None the bar shows only on a terminal or in a notebook.
+        hidden = None if self.settings.progress and self.rank == 0 else True
+        with tqdm(total=schedule.epochs, initial=self.epoch, desc="Training", unit="epoch", disable=hidden) as bar:
             try:
                 while self.epoch < schedule.epochs and self.epoch - max(self.best_epoch) < schedule.patience:
-                    training = self._train_epoch(seed)
-                    self.epoch += 1
-                    if self.epoch % schedule.check_every == 0 or self.epoch == schedule.epochs:
-                        bar.set_postfix_str(f"held-out loss {self._check(training):.4f}", refresh=False)
-                        if path is not None and self.rank == 0:
-                            checkpoint.write(path, {"seed": seed, "fingerprint": fingerprint, **self._state()})
+                    with seeded(seed, 1 + self.epoch * self.world + self.rank, self.device):
+                        training = self._train_epoch(seed)
+                        self.epoch += 1
+                        if self.epoch % schedule.check_every == 0 or self.epoch == schedule.epochs:
+                            bar.set_postfix_str(f"held-out loss {self._check(training):.4f}", refresh=False)
+                            self._save(seed, fingerprint)
                     bar.update()
                 bar.total = bar.n
             except KeyboardInterrupt:
@@ -109,7 +117,6 @@ class Trainer:
     def _train_epoch(self, seed: int) -> Tensor:
         schedule, members = self.schedule, self.members.train()
         generator = np.random.default_rng([seed, self.epoch])
-        seed_torch(seed, 1 + self.epoch * self.world + self.rank, self.device)
         shape = schedule.steps, self.world * -(-schedule.batch // self.world)
         order = np.stack([np.resize(generator.permutation(rows), shape) for rows in self.training_rows], axis=1)
         current, average = (_floats(module) for module in (members, self.average))
@@ -118,31 +125,17 @@ class Trainer:
         for step, rows in enumerate(torch.from_numpy(order[..., self.rank :: self.world]), self.epoch * schedule.steps):
             for group in self.optimiser.param_groups:
                 group["lr"] = group["peak"] * schedule.rate(step)
-            on_device = rows.to(self.device)
-            outcome, heads = self.loss(members, gather(self.stores, rows, self.device), on_device)
-            weights = self.loss.weights[on_device]
-            penalty = sum(net.penalty(len(self.training_rows[0])) for net in self.nets)
+            objective, outcome = self.objective(gather(self.stores, rows, self.device), rows.to(self.device))
             self.optimiser.zero_grad()
-            (((outcome + heads) * weights).sum() / rows.shape[1] + penalty).backward()
-            self._share([parameter.grad for parameter in members.parameters()] if self.world > 1 else [])
+            objective.backward()
             self.optimiser.step()
             with torch.no_grad():
-                total += (outcome * weights).mean(1)
+                total += outcome
                 torch._foreach_lerp_(average, current, 1 / min(memory, step + 1))
-        self._share([total, *(b for b in self.average.buffers() if b.dtype == torch.float32)])
+        self.processes.average([total, *(b for b in self.average.buffers() if b.dtype == torch.float32)])
         if not torch.isfinite(total).all():
             self._fail()
         return total / schedule.steps
-
-    def _share(self, tensors: list[Tensor | None]) -> None:
-        """Average over the processes of a distributed run, in one message."""
-        if self.world == 1:
-            return
-        present = [tensor for tensor in tensors if tensor is not None]
-        flat = torch.cat([tensor.flatten().float() for tensor in present])
-        torch.distributed.all_reduce(flat)
-        for tensor, mean in zip(present, (flat / self.world).split([tensor.numel() for tensor in present])):
-            tensor.copy_(mean.view(tensor.shape))
 
     @torch.no_grad()
     def _check(self, training: Tensor) -> float:
@@ -155,7 +148,7 @@ class Trainer:
             outcome, heads = self.loss(self.average, gather(self.stores, rows, self.device), rows.to(self.device))
             weights = self.loss.weights[rows.to(self.device)] * counted.to(self.device)
             sums += torch.stack([(part * weights).sum(1) for part in (outcome, heads, 1)])
-        self._share([sums])
+        self.processes.average([sums])
         if torch.isnan(sums).any():
             self._fail()
         for member, value in enumerate(((sums[0] + sums[1]) / sums[2]).tolist()):
@@ -179,9 +172,11 @@ class Trainer:
         )
         raise PyontramError(f"The loss became NaN or infinite by epoch {self.epoch + 1}: {cause}.")
 
-    def _state(self) -> dict[str, Any]:
-        parts = {name: getattr(self, name).state_dict() for name in _STATEFUL}
-        return parts | {name: getattr(self, name) for name in _PLAIN}
+    def _save(self, seed: int, fingerprint: str) -> None:
+        if (path := self.settings.checkpoint) is not None:
+            state = {name: getattr(self, name).state_dict() for name in _STATEFUL}
+            state |= {name: getattr(self, name) for name in _PLAIN} | {"seed": seed, "fingerprint": fingerprint}
+            self.processes.on_first(lambda: checkpoint.write(path, state))
 
     def _restore(self, state: dict[str, Any]) -> None:
         for name in _STATEFUL:
