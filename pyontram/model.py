@@ -84,7 +84,7 @@ class Model:
         """Read the data and settle the kind of h, which a refit takes from the ``first`` model."""
         outcome = None if self.recipe is None else Continuous(bool(self.recipe.log_first))
         self.source = source = source.snapshot()
-        self.encoder, self.tables, self.sample = source.read(outcome, levels, self.family.baseline, strata=False)
+        self.encoder, self.tables, self.sample = source.read(outcome, levels, self.family.classifier, strata=False)
         self.weighting = Weighting.learn(self.tables, self.encoder.parsed, self.sample.weighted, source.weight_type)
         self.tables = self.tables.transform(self.weighting.rescale)
         if self.nets and not self.encoder.parsed.networks:
@@ -223,8 +223,8 @@ class Model:
             basis, result = without_empty_steps(problem.basis, result)
         # Sampling weights were divided by their mean; the totals are reported for the weights as given.
         loglik, null_loglik = (problem.rescaled(value, unit) for value in (result.loglik, result.null_loglik))
-        result = replace(result, sampling=sampling, loglik=loglik, null_loglik=null_loglik)
-        later += coefficient_notes(result, encoder.names, not neural or settings is None or settings.inference)
+        result = replace(result, loglik=loglik, null_loglik=null_loglik)
+        later += coefficient_notes(result, encoder.names)
         for note in later:
             tell(note)
         sample, aliases = replace(self.sample, weight=unit * problem.weight), problem.location.aliases
@@ -241,7 +241,13 @@ class Model:
             encoder = replace(encoder, outcome=Stepped(**vars(encoder.outcome), steps=basis))
             rows = linear.rows.transform(partial(coded, basis))
             linear = Problem(self.family, Thresholds(basis.size), rows, corners, sampling=linear.sampling)
-        return basis, *fit_networks(linear, encoder, self.tables.parts[0], corners, self.nets, settings)
+        result, networks = fit_networks(linear, encoder, self.tables.parts[0], corners, self.nets, settings)
+        origin = replace(
+            result.uncertainty.origin, fitter="networks", weights="sampling" if linear.sampling else "frequency"
+        )
+        if networks.inference and not len(result.coefficients):
+            origin = replace(origin, estimator="information")
+        return basis, replace(result, uncertainty=replace(result.uncertainty, origin=origin)), networks
 
     def coarse(self) -> "Model":
         """Return this model with a step h as an ordinal one, on a few steps that all strata share."""

@@ -66,7 +66,7 @@ class Results:
     @property
     def bse(self) -> pd.Series:
         """Standard errors; NaN under separation, or with ``inference=False``."""
-        return pd.Series(wald.standard_errors(self.fitted.estimate.covariance), self.fitted.encoder.names)
+        return pd.Series(self.fitted.uncertainty.errors, self.fitted.encoder.names)
 
     @property
     def pvalues(self) -> pd.Series:
@@ -94,8 +94,9 @@ class Results:
     @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        self.fitted.require_classical("An information criterion", "Compare score() on new rows, or cross_validate().")
-        likelihood_ratio.require_counts(self.fitted, "An information criterion")
+        self.fitted.uncertainty.require_aic(
+            "An information criterion", "Compare score() on new rows, or cross_validate()."
+        )
         return 2 * (self.fitted.estimate.df - self.llf)
 
     @property
@@ -116,7 +117,7 @@ class Results:
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the coefficients."""
         return pd.DataFrame(
-            self.fitted.estimate.covariance, self.fitted.encoder.names, self.fitted.encoder.names, copy=True
+            self.fitted.uncertainty.covariance, self.fitted.encoder.names, self.fitted.encoder.names, copy=True
         )
 
     def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:

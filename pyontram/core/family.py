@@ -33,7 +33,7 @@ class Family:
         return LINKS[self.link_name]
 
     @property
-    def baseline(self) -> bool:
+    def classifier(self) -> bool:
         """Whether this is a classifier for comparison, with one network and no coefficients."""
         return self.name in ("MCC", "QWK")
 

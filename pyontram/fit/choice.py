@@ -27,6 +27,7 @@ from pyontram.errors import PyontramError
 from pyontram.fit.classical.problem import Problem
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.posing import pose
+from pyontram.fit.uncertainty import Uncertainty
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.groups import Groups
 from pyontram.formula.training import Sample
@@ -118,7 +119,7 @@ def _misfit(family: Family, smooth: Smooth, rows: Rows) -> str | None:
 
     edges, u = steps.edges[None, :-1], stepped.theta[0]
     miss = (curved.take(slice(1)).log_cdf(edges)[0].exp() - family.link.log_cdf(u).exp()).abs().numpy()
-    joint = by_steps.covariance(found).joint
+    joint = by_steps.covariance(found).uncertainty.joint
     assert joint is not None
     errors = family.link.density(u)[0].exp().numpy() * np.sqrt(np.abs(np.diag(joint)))
     if (clear := miss > np.maximum(CURVE_MISS, CURVE_ERRORS * errors)).any():
@@ -147,7 +148,7 @@ def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> str | None:
     if not np.array_equal(by_steps.kept["shift"], by_smooth.kept["shift"]):
         return None
     found, peak = by_steps.solve()[0], by_smooth.solve()[0]
-    errors, sandwich = (np.sqrt(np.diag(by_steps.covariance(found, robust).coefficients)) for robust in (False, True))
+    errors, sandwich = (by_steps.covariance(found, robust).uncertainty.errors for robust in (False, True))
     exact, near = by_steps.split(found.point)[2], by_smooth.split(peak.point)[2]
     lenient = (sandwich > MISSPECIFIED * errors) & (total <= SMALL_SAMPLE)
     allowed = np.where(lenient, MISSPECIFIED_ERRORS, COEFFICIENT_ERRORS)
@@ -161,7 +162,9 @@ def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> str | None:
 
 def _without_predictors(problem: Problem, theta: np.ndarray, rows: Rows) -> Distribution:
     none = np.zeros(0)
-    return Estimate(theta[None], none, none, none, none).distribution(problem.family, problem.basis, rows)
+    return Estimate(theta[None], none, none, Uncertainty.unknown(0), none).distribution(
+        problem.family, problem.basis, rows
+    )
 
 
 def step_options(family: Family, recipe: Recipe, encoder: Encoder, sample: Sample, lazy: bool) -> StepOptions:

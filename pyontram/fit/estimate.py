@@ -11,10 +11,7 @@ from pyontram.core.distribution import Basis, Distribution, tensor
 from pyontram.core.family import Family
 from pyontram.core.matrix import Matrix
 from pyontram.core.stepwise import StepDistribution
-from pyontram.optimize.chain import Chain
-
-JACKKNIFE_BELOW = 40
-"""The number of independent units from which the sandwich covariance is trusted."""
+from pyontram.fit.uncertainty import Uncertainty
 
 
 class Predictors(Protocol):
@@ -34,46 +31,27 @@ class Predictors(Protocol):
 
 @dataclass(frozen=True)
 class Estimate:
-    """``theta`` has a row per column of the strata design, its intercept first.
+    """What a fitter found.
 
-    ``covariance`` is that of (β, γ), NaN where there is none; ``joint`` is that of (θ, β, γ), if known;
-    for many thresholds a ``chain`` takes its place.
-    A ``robust`` covariance comes from ``units`` independent units, if they were counted: the ``clusters`` or, under
-    ``sampling`` weights, the rows. Where ``covariance`` has gaps, the rows of ``flat`` are the directions that the data
-    leave open, and ``finite`` is the covariance that holds for combinations orthogonal to them.
+    Attributes:
+        theta: The parameters of h, ``(1 + strata columns, basis size)``; the first row is the reference stratum's.
+        beta: The coefficients of the shift.
+        gamma: The coefficients of the scale.
+        separated: Which of (β, γ) have no finite estimate.
+        null_loglik: The log-likelihood without shift and scale terms.
+        df: The number of free parameters.
     """
 
     theta: np.ndarray
     beta: np.ndarray
     gamma: np.ndarray
-    covariance: np.ndarray
+    uncertainty: Uncertainty
     separated: np.ndarray
-    joint: np.ndarray | None = None
     loglik: float = np.nan
     null_loglik: float = np.nan
     df: int = 0
     converged: bool = True
     iterations: int = 0
-    robust: bool = False
-    clusters: int | None = None
-    units: int | None = None
-    flat: np.ndarray | None = None
-    finite: np.ndarray | None = None
-    sampling: bool = False
-    chain: Chain | None = None
-
-    @property
-    def has_joint(self) -> bool:
-        return self.joint is not None or self.chain is not None
-
-    @property
-    def error_df(self) -> float:
-        """The degrees of freedom of t in every test and interval; infinite where the normal applies."""
-        return np.inf if self.units is None else self.units - 1
-
-    @property
-    def jackknife(self) -> bool:
-        return self.units is not None and self.units < JACKKNIFE_BELOW
 
     @property
     def coefficients(self) -> np.ndarray:

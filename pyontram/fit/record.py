@@ -8,8 +8,8 @@ from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Basis
 from pyontram.core.family import Effect, Family
-from pyontram.errors import PyontramError
 from pyontram.fit.estimate import Estimate
+from pyontram.fit.uncertainty import Uncertainty
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.outcome import Ordinal
 from pyontram.formula.training import Sample
@@ -53,10 +53,7 @@ class Fitted:
     def effect(self) -> Effect:
         return self.family.effect(self.outcome_name, self.ordinal is not None)
 
-    def require_classical(self, what: str, instead: str) -> None:
-        """Refuse a method that rests on a maximised likelihood with a known number of parameters."""
-        if self.ensemble is not None:
-            raise PyontramError(
-                f"{what} does not apply to a fit with networks, which stop early and have no fixed number of "
-                f"parameters. {instead}"
-            )
+    @property
+    def uncertainty(self) -> Uncertainty:
+        """The covariance of the estimates, its degrees of freedom and how it arose."""
+        return self.estimate.uncertainty

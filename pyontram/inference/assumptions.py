@@ -16,10 +16,10 @@ from pyontram.core.response import Response
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, check_choice
 from pyontram.fit.classical.problem import Problem
-from pyontram.inference.likelihood_ratio import require_counts
+from pyontram.fit.uncertainty import standard_errors
 from pyontram.inference.proportionality import relaxing
 from pyontram.inference.refits import Refits, attained
-from pyontram.inference.wald import chi_square, standard_errors, term_columns
+from pyontram.inference.wald import chi_square, term_columns
 from pyontram.predict.prediction import NewRows
 
 _LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
@@ -28,7 +28,7 @@ _LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
 def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
     """Return the slopes of a logistic regression at each threshold, ``(cuts, columns)``, and their covariance."""
     fitted = refits.fitted
-    refits.require_likelihood("Brant's test")
+    refits.fitted.uncertainty.require_likelihood("Brant's test")
     rows, cuts = refits.block, fitted.basis.size
     simple = not (rows.strata.width or rows.scale.width) and rows.shift.width and rows.response.known.all()
     if fitted.ordinal is None or fitted.family.link_name != "logit" or cuts < 2 or not simple:
@@ -84,8 +84,7 @@ def brant(refits: Refits) -> pd.DataFrame:
 
 def compare_links(refits: Refits) -> pd.DataFrame:
     fitted = refits.fitted
-    fitted.require_classical("A comparison of links by AIC", "Fit each link and compare cross_validate().")
-    require_counts(fitted, "A comparison of links by AIC")
+    fitted.uncertainty.require_aic("A comparison of links by AIC", "Fit each link and compare cross_validate().")
     names = [name for name in LINKS if fitted.ordinal is not None or name != "cauchit"]
     if fitted.family.name == "Survreg":
         names.remove("loglog")  # no dist has it

@@ -8,7 +8,7 @@ import pandas as pd
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.fit.record import Fitted
-from pyontram.inference.wald import standard_errors
+from pyontram.fit.uncertainty import standard_errors
 from pyontram.optimize.chain import moves_of
 
 
@@ -17,11 +17,11 @@ def baseline(fitted: Fitted) -> pd.DataFrame:
     basis, estimate, names = fitted.basis, fitted.estimate, _names(fitted)
     names += [f"{name}:{stratum}" for stratum in fitted.encoder.strata.names for name in names]
     errors = np.full(len(names), np.nan)
-    if estimate.joint is not None:
+    if estimate.uncertainty.joint is not None:
         convert = np.kron(np.eye(len(estimate.theta)), basis.reported(np.eye(basis.size)))
-        errors = standard_errors(convert @ estimate.joint[: len(names), : len(names)] @ convert.T)
-    elif (chain := estimate.chain) is not None:
-        common = np.hstack([chain.shared, chain.loading @ moves_of(estimate.covariance)])
+        errors = standard_errors(convert @ estimate.uncertainty.joint[: len(names), : len(names)] @ convert.T)
+    elif (chain := estimate.uncertainty.chain) is not None:
+        common = np.hstack([chain.shared, chain.loading @ moves_of(estimate.uncertainty.covariance)])
         errors = np.sqrt(chain.own_variance + np.square(common).sum(axis=1))
     return pd.DataFrame({"estimate": basis.reported(estimate.theta.T).T.ravel(), "se": errors}, index=names)
 

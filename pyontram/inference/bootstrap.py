@@ -63,11 +63,13 @@ def resample(weights: np.ndarray, cluster: np.ndarray | None, generator: np.rand
 
 def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
     fitted = refits.fitted
-    fitted.require_classical("The bootstrap", "Repeated rows would fall on both sides of the folds; use conf_int().")
+    fitted.uncertainty.require_classical(
+        "The bootstrap", "Repeated rows would fall on both sides of the folds; use conf_int()."
+    )
     check_count("replicates", replicates, 2, 1_000_000)
     rows, generator = refits.block, np.random.default_rng(seed)
     problem = refits.problem()
-    units = independent_units(rows.frequencies, rows.cluster, fitted.estimate.sampling)
+    units = independent_units(rows.frequencies, rows.cluster, fitted.uncertainty.sampling)
     draws = np.full((replicates, len(fitted.encoder.names)), np.nan)
     for draw in draws:
         weights = resample(rows.frequencies, units, generator)
@@ -78,4 +80,4 @@ def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
         warn(
             f"In {failed} of {replicates} resamples a coefficient was infinite or not estimable; bse leaves these out."
         )
-    return Bootstrap(pd.DataFrame(draws, columns=fitted.encoder.names), fitted.estimate.error_df)
+    return Bootstrap(pd.DataFrame(draws, columns=fitted.encoder.names), fitted.uncertainty.df)

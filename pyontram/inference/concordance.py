@@ -41,13 +41,13 @@ def _reference(fitted: Fitted, reference: Any) -> NewRows:
 
 def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFrame:
     """Return δ with its interval: for each coefficient or, given ``data``, for each row against ``reference``."""
-    if fitted.encoder.scale.kept or fitted.family.link_name == "cauchit" or fitted.family.baseline:
+    if fitted.encoder.scale.kept or fitted.family.link_name == "cauchit" or fitted.family.classifier:
         raise PyontramError("This measure needs a model without scale terms, and a link other than cauchit.")
     index, known = fitted.encoder.names, np.zeros(1)
     if data is None:
         weights = np.eye(len(index))
     else:
-        fitted.require_classical(
+        fitted.uncertainty.require_classical(
             "A comparison of whole rows", "Call it without data, for one unit of each linear term."
         )
         rows = NewRows.of(fitted, _rows(data))
@@ -60,7 +60,7 @@ def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFr
             weights, known = (weights - base.shift.toarray(), known - (0 if base.offset is None else base.offset))
     values, errors = combine(fitted, weights)
     values[diverging(fitted, weights, errors)] = np.nan
-    table = normal_table(-fitted.family.sign * (values + known), errors, index, alpha, fitted.estimate.error_df)
+    table = normal_table(-fitted.family.sign * (values + known), errors, index, alpha, fitted.uncertainty.df)
     return table[_COLUMNS]
 
 
@@ -68,7 +68,9 @@ def probabilistic_index(fitted: Fitted, data: Any, reference: Any, alpha: float,
     """Return P(Y_ref < Y) + P(Y_ref = Y)/2 or, without rows or ties, the latent variable's P(Z_ref < Z)."""
     if latent or data is None or not _has_ties(fitted):
         return _latent_index(fitted.family.link_name, shifts(fitted, data, reference, alpha))
-    fitted.require_classical("A comparison of whole rows", "Call it without data, for one unit of each linear term.")
+    fitted.uncertainty.require_classical(
+        "A comparison of whole rows", "Call it without data, for one unit of each linear term."
+    )
     rows = NewRows.of(fitted, _rows(data))
     if reference is None:
         count = len(rows.table)
@@ -79,10 +81,10 @@ def probabilistic_index(fitted: Fitted, data: Any, reference: Any, alpha: float,
     own, other = _padded_cdf(rows, values), _padded_cdf(base, values)
     index = (np.diff(own) * (other[:, :-1] + other[:, 1:]) / 2).sum(axis=1)  # Σ P(Y = k)·(F_ref(k − 1) + F_ref(k))/2
     errors = np.full(len(index), np.nan)
-    if len(index) and fitted.estimate.has_joint and not np.isnan(fitted.estimate.covariance).any():
+    if len(index) and fitted.uncertainty.covers_predictions:
         errors = _index_errors(rows, base, _thinned(values, own.mean(axis=0) + other.mean(axis=0)))
     with np.errstate(all="ignore"):
-        table = normal_table(logit(index), errors / (index * (1 - index)), None, alpha, fitted.estimate.error_df)
+        table = normal_table(logit(index), errors / (index * (1 - index)), None, alpha, fitted.uncertainty.df)
     return rows.expand(expit(table[_COLUMNS].to_numpy()), _COLUMNS)
 
 

@@ -24,7 +24,7 @@ def residuals(refits: Refits, kind: str) -> pd.Series | pd.DataFrame:
             'right-censored times. type="score" serves every model.'
         )
     rows, beta = refits.block, fitted.estimate.beta
-    likelihood = PartialLikelihood.of(rows, basis.options.ties, copies=not fitted.estimate.sampling)
+    likelihood = PartialLikelihood.of(rows, basis.options.ties, copies=not fitted.uncertainty.sampling)
     sums, event = likelihood.at(beta), likelihood.sets.event
     inverse = invert(sums.information(), np.zeros((0, len(beta))))[0]
     if kind in ("score", "martingale"):

@@ -56,7 +56,7 @@ def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) 
         None if source.cluster is None else np.concatenate([part.cluster for part in parts if part.cluster is not None])
     )
     losses = pd.concat([part.losses for part in parts], join="inner", ignore_index=True)
-    return Scored(losses, np.concatenate([part.weights for part in parts]), cluster, refits.fitted.estimate.sampling)
+    return Scored(losses, np.concatenate([part.weights for part in parts]), cluster, refits.fitted.uncertainty.sampling)
 
 
 def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed: int, alpha: float) -> pd.Series:

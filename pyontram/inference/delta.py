@@ -26,31 +26,12 @@ STEP = 1e-4
 """In standard errors. The central difference is then good to about 1e-9 of the result."""
 
 
-def require_joint(fitted: Fitted) -> None:
-    """Refuse a fit without the joint covariance of h and the coefficients."""
-    estimate = fitted.estimate
-    if fitted.ensemble is not None:
-        raise PyontramError(
-            "Beside a network only the linear coefficients have standard errors; a prediction or marginal effect also "
-            "depends on the network, whose error is unknown. Use predict() and conf_int()."
-        )
-    if not estimate.has_joint:
-        raise PyontramError(
-            "This fit holds no covariance of its many thresholds, so predictions have no standard errors. Fit it "
-            "again, to rows in memory."
-        )
-    if np.isnan(estimate.covariance).any():
-        raise PyontramError(
-            "Some coefficients have no standard error, so nor have predictions. See the summary's notes."
-        )
-
-
 def spread(fitted: Fitted, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Return the function's change along each of a set of independent one-SE moves of the parameters."""
-    require_joint(fitted)
-    if fitted.estimate.joint is None:
+    fitted.uncertainty.require_predictions()
+    if fitted.uncertainty.joint is None:
         raise PyontramError("With this many thresholds, only predictions and their averages have standard errors.")
-    moves = moves_of(fitted.estimate.joint).T * STEP
+    moves = moves_of(fitted.uncertainty.joint).T * STEP
     with np.errstate(invalid="ignore"):
         changes = np.stack([(function(move) - function(-move)) / (2 * STEP) for move in moves], axis=-1)
     # A value that is infinite on both sides, such as u at the top level, does not move.
@@ -72,7 +53,7 @@ def summed(parts: list[tuple[NewRows, np.ndarray]], kind: str, at: Any) -> tuple
         )
     if not needs_gradients(fitted):
         return total(None), spread(fitted, total), labels
-    require_joint(fitted)
+    fitted.uncertainty.require_predictions()
     values = total(None)
     changes = [Linearised.of(rows, kind, at, function).summed_changes(weights) for rows, weights in parts]
     return values, np.sum(changes, axis=0), labels
@@ -100,10 +81,11 @@ def predict_interval(rows: NewRows, kind: str | None, at: Any, alpha: float, sim
     check_alpha(alpha)
     fitted = rows.fitted
     kind = chosen_type(fitted, kind, at)
-    critical = critical_value(alpha, fitted.estimate.error_df)
+    critical = critical_value(alpha, fitted.uncertainty.df)
     if kind == "quantile" and not isinstance(fitted.basis, Smooth):
         return _step_quantiles(rows, at, critical)
-    if kind == "lp" and fitted.ensemble is None:
+    if kind == "lp":
+        fitted.uncertainty.require_linear_predictor()
         weights = np.pad(rows.shift.toarray(), ((0, 0), (0, rows.scale.width)))
         value, error = (part[:, None] for part in combine(fitted, weights))
         reach = critical * error
@@ -116,7 +98,7 @@ def predict_interval(rows: NewRows, kind: str | None, at: Any, alpha: float, sim
     working, back = _working_scale(fitted, kind, at, function, rows.distribution())
     centre = working(rows.distribution())
     errors, changes = _errors(rows, kind, at, working)
-    reach = (_simultaneous(changes, alpha, fitted.estimate.error_df) if simultaneous else critical) * errors
+    reach = (_simultaneous(changes, alpha, fitted.uncertainty.df) if simultaneous else critical) * errors
     with np.errstate(invalid="ignore"):
         ends = back(centre - reach), back(centre + reach)
         se = np.abs(back(centre + STEP * errors) - back(centre - STEP * errors)) / (2 * STEP)
@@ -133,7 +115,7 @@ def _errors(
 ) -> tuple[np.ndarray, Iterable[np.ndarray]]:
     """Return the standard errors and, in blocks of rows that are computed on demand, the changes behind them."""
     if needs_gradients(rows.fitted):
-        require_joint(rows.fitted)
+        rows.fitted.uncertainty.require_predictions()
         linearised = Linearised.of(rows, kind, at, function)
         return linearised.errors(), linearised.row_changes()
     changes = spread(rows.fitted, lambda move: function(rows.distribution(move)))

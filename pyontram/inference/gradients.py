@@ -25,7 +25,7 @@ _NUDGE = 1e-4
 
 
 def needs_gradients(fitted: Fitted) -> bool:
-    return fitted.estimate.chain is not None or (isinstance(fitted.basis, Steps) and not fitted.encoder.strata.kept)
+    return fitted.uncertainty.chain is not None or (isinstance(fitted.basis, Steps) and not fitted.encoder.strata.kept)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Linearised:
 
     def errors(self) -> np.ndarray:
         """Return the standard errors, ``(rows, values)``."""
-        chain, variances = self.fitted.estimate.chain, [np.zeros(0)]
+        chain, variances = self.fitted.uncertainty.chain, [np.zeros(0)]
         if self.function is None:
             variances += [np.square(changes).sum(axis=2).ravel() for changes in self.row_changes()]
         elif chain is None:
@@ -97,10 +97,12 @@ class Linearised:
     @cached_property
     def _moves(self) -> np.ndarray:
         estimate = self.fitted.estimate
-        return moves_of(estimate.covariance if estimate.joint is None else estimate.joint)
+        return moves_of(
+            estimate.uncertainty.covariance if estimate.uncertainty.joint is None else estimate.uncertainty.joint
+        )
 
     def _changes(self, gradients: np.ndarray) -> np.ndarray:
-        chain = self.fitted.estimate.chain
+        chain = self.fitted.uncertainty.chain
         return gradients @ self._moves if chain is None else chain.changes(gradients, self._moves)
 
     def _blocks(self, width: int) -> Iterator[tuple[slice, "Linearised"]]:

@@ -19,7 +19,7 @@ def ensemble_of(fitted: Fitted) -> Ensemble:
 def position(fitted: Fitted, term: str | None) -> int:
     """Return the place of a network among the formula's; ``None`` means the only one."""
     labels = [plan.label for plan in ensemble_of(fitted).architecture.terms]
-    if fitted.family.baseline:
+    if fitted.family.classifier:
         raise PyontramError(f"{fitted.family.name} has no shift to show. Use Polr with cs() or ci().")
     if term not in labels and (term is not None or len(labels) > 1):
         raise PyontramError(f"Name one of the network terms {listing(labels, 30)}.")
@@ -59,7 +59,7 @@ def linear_curve(rows: NewRows, term: str) -> pd.DataFrame:
     values, first = np.unique(rows.table.columns[names[0]], return_index=True)
     columns, weights = rows.shift.select(positions).toarray(), np.zeros((len(first), len(fitted.encoder.names)))
     weights[:, positions] = columns[first] - columns.mean(axis=0)
-    return normal_table(*combine(fitted, weights), pd.Index(values, name=names[0]), 0.05, fitted.estimate.error_df)
+    return normal_table(*combine(fitted, weights), pd.Index(values, name=names[0]), 0.05, fitted.uncertainty.df)
 
 
 def history(fitted: Fitted) -> pd.DataFrame:

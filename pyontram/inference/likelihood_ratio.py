@@ -12,7 +12,6 @@ from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.rows import Rows
 from pyontram.errors import PyontramError
-from pyontram.fit.record import Fitted
 from pyontram.inference.failure import failure
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import term_columns
@@ -26,20 +25,11 @@ def ratio_test(gain: float, df: float) -> dict[str, float]:
     return {"chi2": statistic, "df": df, "p": float(chdtrc(df, statistic)) if df > 0 else np.nan}
 
 
-def require_counts(fitted: Fitted, what: str) -> None:
-    """Refuse a method whose result would change with the scale of sampling weights."""
-    if fitted.estimate.sampling:
-        raise PyontramError(
-            f"{what} needs a likelihood, and sampling weights give none. Compare cross_validate(), or pass "
-            'weight_type="frequency" if the weights count subjects.'
-        )
-
-
 def anova(fits: Sequence[Refits]) -> pd.DataFrame:
     if len(fits) < 2:
         raise PyontramError("anova compares two or more fits. For the terms of one, use drop1().")
     for fit in fits:
-        fit.require_likelihood("A likelihood-ratio test")
+        fit.fitted.uncertainty.require_likelihood("A likelihood-ratio test")
     if len(kinds := {KINDS[fit.fitted.likelihood] for fit in fits}) > 1:
         raise PyontramError(
             f"These fits have likelihoods of different kinds ({' and '.join(sorted(kinds))}), which cannot be "
@@ -121,7 +111,7 @@ def _spanned(inner: Rows, outer: Rows, sign: int, scale_shift: bool) -> bool:
 
 def drop1(refits: Refits) -> pd.DataFrame:
     """Test each term that no interaction contains, by refitting without it."""
-    refits.require_likelihood("A likelihood-ratio test")
+    refits.fitted.uncertainty.require_likelihood("A likelihood-ratio test")
     fitted, parsed = refits.fitted, refits.fitted.encoder.parsed
     encoder, estimate, rows = fitted.encoder, fitted.estimate, {}
     outermost = {

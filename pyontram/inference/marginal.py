@@ -101,7 +101,7 @@ def effects(
     index = pd.MultiIndex.from_tuples(
         [(*key, label) for key in cases for label in labels], names=["variable", "change", "at"]
     )
-    table = normal_table(values, errors, index, alpha, people.fitted.estimate.error_df)
+    table = normal_table(values, errors, index, alpha, people.fitted.uncertainty.df)
     if _is_probability(people.fitted, chosen_type(people.fitted, kind, at)):
         differences = index.get_level_values("change") != "per unit"
         table.loc[differences, ["lower", "upper"]] = table.loc[differences, ["lower", "upper"]].clip(-1, 1)
@@ -163,7 +163,7 @@ def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any
         [[(part, np.full(len(part), 1 / len(part)))] for part in groups.values()], kind, at
     )
     index = pd.MultiIndex.from_tuples([(*key, label) for key in groups for label in labels], names=[*names, "at"])
-    table = normal_table(values, errors, index, alpha, people.fitted.estimate.error_df).drop(columns=["z", "p"])
+    table = normal_table(values, errors, index, alpha, people.fitted.uncertainty.df).drop(columns=["z", "p"])
     return _within_bounds(table, people.fitted, chosen_type(people.fitted, kind, at))
 
 

@@ -12,7 +12,6 @@ from pyontram.errors import check_alpha, check_choice
 from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.classical.objective import Evaluation
 from pyontram.inference.refits import Refits, attained
-from pyontram.inference.wald import standard_errors
 from pyontram.optimize.information import Banded
 from pyontram.optimize.newton import Maximum
 
@@ -89,10 +88,10 @@ def _limit(statistic: Callable[[float], float], start: float, step: float, targe
 
 def intervals(refits: Refits, method: str, alpha: float) -> pd.DataFrame:
     check_alpha(alpha)
-    refits.require_likelihood(f"A {method} interval")
+    refits.fitted.uncertainty.require_likelihood(f"A {method} interval")
     (problem, best), estimate = refits.solve(), refits.fitted.estimate
     reach, rows = -ndtri(alpha / 2), []
-    for j, error in enumerate(standard_errors(estimate.covariance)):
+    for j, error in enumerate(estimate.uncertainty.errors):
         restriction = Restriction(problem, best, j)
         statistic, centre = getattr(restriction, method), restriction.estimate
         if estimate.separated[j] and method == "profile":
@@ -109,7 +108,7 @@ def intervals(refits: Refits, method: str, alpha: float) -> pd.DataFrame:
 
 def score_test(refits: Refits, alternative: str) -> pd.DataFrame:
     check_choice("alternative", alternative, ("two-sided", "less", "greater"))
-    refits.require_likelihood("A score test")
+    refits.fitted.uncertainty.require_likelihood("A score test")
     (problem, best), names = refits.solve(), refits.fitted.encoder.names
     z = np.array([Restriction(problem, best, j).score(0.0) for j in range(len(names))])
     p = {"two-sided": 2 * ndtr(-np.abs(z)), "less": ndtr(z), "greater": ndtr(-z)}[alternative]

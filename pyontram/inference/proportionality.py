@@ -48,7 +48,9 @@ class Scores:
 def proportionality(refits: Refits) -> pd.DataFrame:
     """Return a test for each shift term, and ``overall``."""
     fitted = refits.fitted
-    fitted.require_classical("A test of proportionality", "Test the model without its networks, or try ci().")
+    fitted.uncertainty.require_classical(
+        "A test of proportionality", "Test the model without its networks, or try ci()."
+    )
     rows = refits.block
     if rows.scale.width and not fitted.family.scale_shift:
         raise PyontramError(
@@ -68,7 +70,7 @@ def proportionality(refits: Refits) -> pd.DataFrame:
         if refits.fitted.encoder.names != fitted.encoder.names:
             raise PyontramError('These strata leave some terms without a test. Refit with baseline="smooth".')
         scores = _full_scores(refits)
-    by_ratio = not (cox or fitted.estimate.robust)
+    by_ratio = not (cox or fitted.uncertainty.robust)
     tests = {
         label: (_ratio_test(refits, at) if by_ratio else _score_test(refits, scores, at))
         | {"relaxed by": relaxing(refits, label)}
@@ -119,12 +121,14 @@ def _score_test(refits: Refits, scores: Scores, positions: list[int]) -> dict:
     slopes = invert(information[:own, :own], np.zeros((0, own)))[0] @ information[:own, tested]
     efficient, weights = scores.by_row[:, tested] - scores.by_row[:, :own] @ slopes, rows.frequencies
     variance = information[np.ix_(tested, tested)] - information[tested, :own] @ slopes
-    if estimate.robust:
+    if estimate.uncertainty.robust:
         by_rows = np.atleast_2d(weights.sum() * np.cov(efficient.T, aweights=weights, ddof=0))
-        between = by_rows if estimate.units is None else _between_units(efficient * weights[:, None], rows.cluster)
+        between = (
+            by_rows if np.isinf(estimate.uncertainty.df) else _between_units(efficient * weights[:, None], rows.cluster)
+        )
         variance = _with_design_effect(variance, by_rows, between) if scores.partial else between
-    test = chi_square(weights @ efficient, variance, estimate.error_df)
-    return dict(zip(("chi2", "df", "p"), test)) | {"test": "robust score" if estimate.robust else "score"}
+    test = chi_square(weights @ efficient, variance, estimate.uncertainty.df)
+    return dict(zip(("chi2", "df", "p"), test)) | {"test": "robust score" if estimate.uncertainty.robust else "score"}
 
 
 def _between_units(scores: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
@@ -162,7 +166,7 @@ def _partial_scores(refits: Refits) -> Scores:
         rows = replace(rows, stratum=np.unique(rows.strata.toarray(), axis=0, return_inverse=True)[1].ravel())
     ties = fitted.basis.options.ties if isinstance(fitted.basis, Steps) else None
     likelihood, size = (
-        PartialLikelihood.of(rows, ties or "efron", copies=not fitted.estimate.sampling),
+        PartialLikelihood.of(rows, ties or "efron", copies=not fitted.uncertainty.sampling),
         rows.shift.width,
     )
 

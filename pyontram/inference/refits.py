@@ -70,7 +70,7 @@ class Refits:
         if family is not None and isinstance(basis, Steps):
             basis = replace(basis, options=replace(basis.options, ties=None))
         corners = self.corners if corners is None else corners
-        return pose(family or fitted.family, basis, rows or self.rows, corners, fitted.estimate.sampling)
+        return pose(family or fitted.family, basis, rows or self.rows, corners, fitted.uncertainty.sampling)
 
     def solve(
         self, rows: Partitions[Rows] | None = None, family: Family | None = None, corners: np.ndarray | None = None
@@ -87,40 +87,16 @@ class Refits:
         model = self.model.coarse()
         return Refits(model.fitted(), model, self.options)
 
-    def require_likelihood(self, what: str) -> None:
-        """Refuse a method that takes the likelihood at face value where it cannot be."""
-        self.fitted.require_classical(
-            what, "Use wald_terms() and conf_int() for linear terms, and added_value() for any."
-        )
-        if self.fitted.estimate.sampling:
-            raise PyontramError(
-                f"{what} needs a likelihood, and sampling weights give none. Use wald_terms() and conf_int(), or pass "
-                'weight_type="frequency" if the weights count subjects.'
-            )
-        if self.fitted.estimate.robust:
-            raise PyontramError(
-                f"{what} assumes independent rows and a correct model, unlike this fit's robust covariance. Use "
-                "wald_terms() and conf_int(), or refit without cluster=."
-            )
-
     def robust(self) -> Fitted:
         """Return the fit with the sandwich covariance."""
-        self.fitted.require_classical(
+        self.fitted.uncertainty.require_classical(
             "A sandwich covariance", "Its standard errors are its own; refit with cluster= if need be."
         )
-        if self.fitted.estimate.robust:
+        if self.fitted.uncertainty.robust:
             return self.fitted
         problem, found = self.solve()
-        covariance = problem.covariance(found, robust=True)
-        estimate = replace(
-            self.fitted.estimate,
-            theta=problem.split(found.point)[0],
-            robust=True,
-            covariance=covariance.coefficients,
-            joint=covariance.joint,
-            finite=covariance.finite,
-            chain=covariance.chain,
-        )
+        uncertainty = problem.covariance(found, robust=True).uncertainty
+        estimate = replace(self.fitted.estimate, theta=problem.split(found.point)[0], uncertainty=uncertainty)
         basis, estimate = without_empty_steps(problem.basis, estimate)
         return replace(self.fitted, basis=basis, estimate=estimate)
 

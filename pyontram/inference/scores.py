@@ -90,7 +90,7 @@ def report_gaps(rows: NewRows) -> None:
 
 def is_sampled(fitted: Fitted, weights: np.ndarray) -> bool:
     """Whether the weights of scored rows are sampling weights: as the fit's were or, if it had none, as they show."""
-    return fitted.estimate.sampling if fitted.sample.weighted else bool((weights % 1).any())
+    return fitted.uncertainty.sampling if fitted.sample.weighted else bool((weights % 1).any())
 
 
 def _levels(rows: NewRows) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 from pyontram.core.bases.smooth import Smooth
 from pyontram.errors import PyontramError, check_alpha, listing
 from pyontram.fit.record import Fitted
+from pyontram.fit.uncertainty import standard_errors
 
 
 def critical_value(alpha: float, df: float) -> float:
@@ -33,14 +34,9 @@ def normal_table(estimate: Any, error: Any, index: Any, alpha: float, df: float 
     return pd.DataFrame(columns | {"lower": estimate - reach, "upper": estimate + reach}, index=index)
 
 
-def standard_errors(covariance: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.abs(np.diag(covariance)))
-
-
 def coefficients(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
-    estimate = fitted.estimate
-    errors = standard_errors(estimate.covariance)
-    return normal_table(estimate.coefficients, errors, fitted.encoder.names, alpha, estimate.error_df)
+    uncertainty = fitted.uncertainty
+    return normal_table(fitted.estimate.coefficients, uncertainty.errors, fitted.encoder.names, alpha, uncertainty.df)
 
 
 def has_ratio(fitted: Fitted) -> np.ndarray:
@@ -65,7 +61,7 @@ def _unscaled(fitted: Fitted) -> np.ndarray:
 def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
     """Return the model's own ratio with the interval whose logarithmic ``limits`` are given."""
     effect = fitted.effect
-    if fitted.family.baseline:
+    if fitted.family.classifier:
         raise PyontramError(f"{fitted.family.name} is a classifier and has no coefficients. Use Polr for odds ratios.")
     if effect.name is None or name not in (None, effect.name):
         remedy = (
@@ -90,7 +86,7 @@ def why_no_location_scale(fitted: Fitted) -> str | None:
         return "it exists for Lm and Survreg only"
     if fitted.encoder.strata.kept or fitted.encoder.scale.kept:
         return "strata and scale terms give each row its own sigma"
-    return None if fitted.estimate.joint is not None else "beside a network, sigma has no standard error"
+    return None if fitted.uncertainty.joint is not None else "beside a network, sigma has no standard error"
 
 
 def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
@@ -98,7 +94,7 @@ def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     if reason := why_no_location_scale(fitted):
         raise PyontramError(f"There is no table on the scale of lm and survreg: {reason}. Use params and baseline.")
     estimate, size = fitted.estimate, 2 + len(fitted.estimate.beta)
-    assert estimate.joint is not None
+    assert estimate.uncertainty.joint is not None
     convert = np.eye(size)
     convert[:2, :2] = fitted.basis.reported(np.eye(2))
     intercept, slope = fitted.basis.reported(estimate.theta[0])
@@ -106,9 +102,11 @@ def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     jacobian = np.zeros((size, size))
     jacobian[0, 0], jacobian[1:-1, 2:] = -1 / slope, np.eye(size - 2) / slope
     jacobian[:, 1] = -np.append(values[:-1], 1) / slope
-    errors = standard_errors(jacobian @ convert @ estimate.joint @ convert.T @ jacobian.T)
-    errors[1:-1][np.isnan(np.diag(estimate.covariance))] = np.nan
-    table = normal_table(values, errors, ["(Intercept)", *fitted.encoder.names, "log(sigma)"], alpha, estimate.error_df)
+    errors = standard_errors(jacobian @ convert @ estimate.uncertainty.joint @ convert.T @ jacobian.T)
+    errors[1:-1][np.isnan(fitted.uncertainty.errors)] = np.nan
+    table = normal_table(
+        values, errors, ["(Intercept)", *fitted.encoder.names, "log(sigma)"], alpha, estimate.uncertainty.df
+    )
     return table.iloc[:-1] if fitted.basis.fixed.any() else table
 
 
@@ -152,32 +150,16 @@ def chi_square(values: np.ndarray, covariance: np.ndarray, df: float = np.inf) -
     return statistic, len(values), chi_square_p(statistic, len(values), df)
 
 
-def require_errors(fitted: Fitted) -> None:
-    if fitted.ensemble is not None and not fitted.ensemble.inference:
-        raise PyontramError(
-            "This fit has no standard errors. Use Polr or another regression model, with inference=True."
-        )
-
-
 def by_term(fitted: Fitted) -> pd.DataFrame:
-    require_errors(fitted)
-    values, covariance, terms = fitted.estimate.coefficients, fitted.estimate.covariance, term_columns(fitted)
-    rows = [chi_square(values[at], covariance[np.ix_(at, at)], fitted.estimate.error_df) for at in terms.values()]
+    fitted.uncertainty.require_errors()
+    values, covariance, terms = fitted.estimate.coefficients, fitted.uncertainty.covariance, term_columns(fitted)
+    rows = [chi_square(values[at], covariance[np.ix_(at, at)], fitted.uncertainty.df) for at in terms.values()]
     return pd.DataFrame(rows, list(terms), ["chi2", "df", "p"])
 
 
 def combine(fitted: Fitted, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return linear combinations of the coefficients and their standard errors, NaN unless they are estimable."""
-    estimate = fitted.estimate
-    covariance, flat = estimate.finite, estimate.flat
-    if covariance is None or flat is None:
-        covariance, flat = (
-            np.nan_to_num(estimate.covariance),
-            np.eye(weights.shape[1])[np.isnan(np.diag(estimate.covariance))],
-        )
-    errors = np.sqrt(np.abs(((weights @ covariance) * weights).sum(axis=1)))
-    unknown = np.linalg.norm(weights @ flat.T, axis=1) > 1e-6 * np.linalg.norm(np.abs(weights) @ np.abs(flat).T, axis=1)
-    return weights @ estimate.coefficients, np.where(unknown, np.nan, errors)
+    return weights @ fitted.estimate.coefficients, fitted.uncertainty.of_combinations(weights)
 
 
 def diverging(fitted: Fitted, weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -186,7 +168,7 @@ def diverging(fitted: Fitted, weights: np.ndarray, errors: np.ndarray) -> np.nda
 
 
 def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.DataFrame:
-    require_errors(fitted)
+    fitted.uncertainty.require_errors()
     names = fitted.encoder.names
     if not isinstance(weights, Mapping) or not weights:
         raise PyontramError('A contrast is a dict of weights by coefficient, as {"g[T.b]": 1, "g[T.c]": -1}.')
@@ -201,7 +183,7 @@ def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.Dat
     matrix = np.array([[row.get(name, 0) for name in names] for row in named.values()], dtype=float)
     values, errors = combine(fitted, matrix)
     values[diverging(fitted, matrix, errors)] = np.nan
-    table, effect = normal_table(values, errors, list(named), alpha, fitted.estimate.error_df), fitted.effect
+    table, effect = normal_table(values, errors, list(named), alpha, fitted.uncertainty.df), fitted.effect
     if effect.name is None or matrix[:, ~_unscaled(fitted)].any():
         return table
     with np.errstate(over="ignore"):

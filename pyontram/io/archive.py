@@ -29,6 +29,7 @@ from pyontram.data.schema import Column
 from pyontram.errors import PyontramError, listing
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.record import Fitted
+from pyontram.fit.uncertainty import Origin, Uncertainty
 from pyontram.formula import functions, syntax
 from pyontram.formula.design import Block, Coding, Design
 from pyontram.formula.encoder import Encoder
@@ -55,6 +56,7 @@ VERSION = 2
 _RECORDS: dict[str, Any] = {
     record.__name__: record
     for record in (
+        *(Uncertainty, Origin),
         *(Fitted, Family, Estimate, Sample, Thresholds, Smooth, InnerMap, Reach, Steps, StepOptions, Chain, Groups),
         *(Encoder, Evaluator, Parsed, Network, Column, Ordinal, Continuous, Design, Block, Coding),
         *(Ensemble, Architecture, Layout, Calibration, History, TermPlan, Branch, TermShape, Shape),
@@ -212,7 +214,9 @@ def _check(fitted: Fitted) -> None:
         if not encoder.evaluator.has_learnt(expression):
             raise ValueError("a transform's state is missing")
     count = len(encoder.names)
-    shapes = [part.shape for part in (estimate.theta, estimate.beta, estimate.coefficients, estimate.covariance)]
+    shapes = [
+        part.shape for part in (estimate.theta, estimate.beta, estimate.coefficients, estimate.uncertainty.covariance)
+    ]
     expected = [(1 + len(encoder.strata.kept), basis.size), (len(encoder.shift.kept),), (count,), (count, count)]
     if shapes != expected or fitted.family.link_name not in LINKS or abs(fitted.family.sign) != 1:
         raise ValueError("its parts do not match")

@@ -18,7 +18,20 @@ def upgrade(fit: Any, version: int, read_array: ReadArray) -> Any:
     if version == 1:
         for architecture in _records(fit, "Architecture"):
             _spell_out_networks(architecture, read_array)
+        _gather_uncertainty(fit["fields"])
     return fit
+
+
+def _gather_uncertainty(fitted: Fields) -> None:
+    """Version 1 kept the covariance and its origin among the fields of the estimate."""
+    estimate, ensemble = fitted["estimate"]["fields"], fitted["ensemble"]
+    estimator = "sandwich" if estimate.pop("robust") else "information"
+    if ensemble is not None and not ensemble["fields"]["inference"]:
+        estimator = "none"
+    fitter = "likelihood" if ensemble is None else "networks"
+    origin = _record("Origin", estimator=estimator, fitter=fitter, clusters=estimate.pop("clusters"))
+    matrices = {name: estimate.pop(name) for name in ("covariance", "joint")}
+    estimate["uncertainty"] = _record("Uncertainty", origin=origin, **matrices)
 
 
 def _spell_out_networks(architecture: Fields, read_array: ReadArray) -> None:

@@ -72,12 +72,12 @@ def exact_fit(trained: Trained, rows: Rows, predictions: np.ndarray) -> ExactFit
     source, target = np.r_[: linear.sum(), end - len(gamma) : end], np.r_[kept[linear], shifts + problem.kept["scale"]]
     values, covariance, separated = np.full(size, np.nan), np.full((size, size), np.nan), np.zeros(size, bool)
     values[target], separated[target] = np.append(beta[linear], gamma), origin.separated[source]
-    covariance[np.ix_(target, target)] = origin.coefficients[np.ix_(source, source)]
+    covariance[np.ix_(target, target)] = origin.uncertainty.covariance[np.ix_(source, source)]
     slopes = np.zeros(predictions.shape[1])
     slopes[kept[~linear] - shifts] = beta[~linear]
 
     fitted = replace(adjusted.select(**problem.kept), curves=None if rows.curves is None else curve * rows.curves)
-    distribution = Estimate(theta, beta, gamma, origin.coefficients, origin.separated).distribution(
+    distribution = Estimate(theta, beta, gamma, origin.uncertainty, origin.separated).distribution(
         trained.family, trained.basis, fitted.shifted(np.full(len(rows), constant))
     )
     derivatives = _derivatives(trained, distribution, rows, adjusted.shift.select(kept).times(beta))

@@ -15,6 +15,7 @@ from pyontram.data.table import Table
 from pyontram.errors import PyontramError
 from pyontram.fit.classical.problem import Problem
 from pyontram.fit.estimate import Estimate
+from pyontram.fit.uncertainty import Uncertainty
 from pyontram.formula.encoder import Encoder
 from pyontram.inputs.branches import plan
 from pyontram.inputs.generators import seeded
@@ -43,7 +44,7 @@ def fit_networks(
 ) -> tuple[Estimate, Ensemble]:
     """Fit the networks of a model whose other terms make the problem ``linear``."""
     family, basis, device = linear.family, linear.basis, settings.device
-    columns, softmax = len(encoder.strata.kept) + len(encoder.shift.kept), family.baseline
+    columns, softmax = len(encoder.strata.kept) + len(encoder.shift.kept), family.classifier
     if columns > limits.COLUMNS_BESIDE_NETWORK or basis.size > limits.COLUMNS_BESIDE_NETWORK:
         raise PyontramError(
             f"Beside a network, linear columns ({columns:,} here) and thresholds ({basis.size:,}) are each limited "
@@ -105,17 +106,18 @@ def _regression(trained: Trained, found: Coefficients | None) -> tuple[Estimate,
     if found is None:
         beta = (trained.beta.mean(axis=0) / trained.deviation)[rows.strata.width :]
         calibration, theta, gamma, score = calibrate(trained, beta, np.zeros(0))
-        return Estimate(theta, beta, gamma, np.full((size, size), np.nan), np.zeros(size, bool)), calibration, score
+        return Estimate(theta, beta, gamma, Uncertainty.unknown(size), np.zeros(size, bool)), calibration, score
     beta, given = np.split(found.values, [rows.shift.width])
     calibration, theta, gamma, score = calibrate(trained, beta, given)
-    estimate, origin = Estimate(theta, beta, gamma, found.covariance, found.separated), found.origin
-    return replace(estimate, robust=origin.robust, clusters=origin.clusters, units=origin.units), calibration, score
+    exact = found.origin.uncertainty
+    uncertainty = Uncertainty(found.covariance, exact.df, exact.origin)
+    return Estimate(theta, beta, gamma, uncertainty, found.separated), calibration, score
 
 
 def _classifier(trained: Trained) -> tuple[Estimate, Calibration, float]:
     """The same for a baseline, whose outputs are taken as they are."""
     none = np.zeros(0)
-    estimate = Estimate(trained.mean_curve[None], none, none, np.zeros((0, 0)), np.zeros(0, bool))
+    estimate = Estimate(trained.mean_curve[None], none, none, Uncertainty.unknown(0), np.zeros(0, bool))
     curves = trained.out_of_fold(cast(np.ndarray, trained.learnt.curves)) - trained.mean_curve
     held = replace(trained.rows, curves=curves).take(trained.held)
     calibration = Calibration(0.0, none, np.zeros((len(trained.beta), 1)), 1.0, trained.mean_curve)

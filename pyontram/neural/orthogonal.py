@@ -128,7 +128,7 @@ def spread_at_fixed_h(fit: ExactFit, rows: Rows, x: np.ndarray, predictions: np.
 def spread(fit: ExactFit, rows: Rows, influence: np.ndarray) -> np.ndarray:
     """Return the covariance of Σ influenceᵢ·wᵢ: from the model, or a sandwich if the exact fit's is robust."""
     influence = influence / fit.expected[:, None]
-    if not fit.origin.robust:
+    if not fit.origin.uncertainty.robust:
         return influence.T @ (influence * (np.maximum(fit.observed, 0) / rows.frequencies)[:, None])
     sums = influence * fit.scores[:, None]
     if rows.cluster is not None:

@@ -268,7 +268,7 @@ def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inp
         raise PyontramError(f'type="{kind}" takes no at=.')
     if kind == "class" and fitted.ordinal is None:
         raise PyontramError('type="class" needs an ordinal outcome. Use type="quantile", at=[0.5] for the median.')
-    if kind == "lp" and fitted.family.baseline:
+    if kind == "lp" and fitted.family.classifier:
         raise PyontramError(f'{fitted.family.name} has no linear predictor. Use type="proba".')
     if kind in CURVES and at is None and fitted.ordinal is None:
         return _at_own_response(fitted, data, kind, log, inputs)

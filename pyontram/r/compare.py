@@ -28,7 +28,9 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     Standard errors are compared as model-based ones, also for a fit with clusters. If ``agrees`` is false
     and our log-likelihood is the higher, R's optimiser stopped short.
     """
-    fit.fitted.require_classical("A comparison with R", "Compare the model without its cs() and ci() terms.")
+    fit.fitted.uncertainty.require_classical(
+        "A comparison with R", "Compare the model without its cs() and ci() terms."
+    )
     refits = fit.refits
     able = translate.applicable(refits)
     if peer is not None:
@@ -52,11 +54,11 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
         inputs=refits.source.take(slice(translate.PREDICTED_ROWS)).inputs,
     )
     errors = fit.bse
-    if fitted.estimate.robust:
+    if fitted.uncertainty.robust:
         # The weights as given, read as frequencies: that is what R's functions report.
         plain = replace(refits.block, cluster=None)
         problem = pose(fitted.family, fitted.basis, Partitions([plain]), refits.corners, sampling=False)
-        covariance = problem.covariance(problem.solve()[0]).coefficients / refits.model.weighting.unit
+        covariance = problem.covariance(problem.solve()[0]).uncertainty.covariance / refits.model.weighting.unit
         errors = pd.Series(np.sqrt(np.diag(covariance)), errors.index)
     return differences(fit, errors, cdf, theirs).assign(peer=peer, version=bridge.version(peer))
 

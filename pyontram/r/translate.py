@@ -45,7 +45,7 @@ def applicable(refits: Refits) -> list[str]:
     # lm and survreg put an offset on the scale of y, where ours is on the scale of h.
     linear = isinstance(basis, Smooth) and basis.linear and plain and rows.offset is None
     default_basis = isinstance(basis, Smooth) and basis.inner is not None
-    whole = not fitted.estimate.sampling and bool((rows.frequencies % 1 == 0).all())
+    whole = not fitted.uncertainty.sampling and bool((rows.frequencies % 1 == 0).all())
     able = {
         # For left and interval censoring tram builds its default basis from another estimate than ours.
         "tram": not (default_basis and kind in ("interval", "count"))
@@ -110,7 +110,7 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
         settings["ties"] = basis.options.ties or ""
         columns["stratum"] = rows.stratum_numbers
         # Efron's rule counts a frequency as that many tied events, and coxph counts a row as one.
-        whole = not fitted.estimate.sampling and bool((rows.frequencies % 1 == 0).all())
+        whole = not fitted.uncertainty.sampling and bool((rows.frequencies % 1 == 0).all())
         settings["copies"] = basis.options.ties == "efron" and whole
         if settings["copies"] and rows.frequencies.sum() > max(MOST_COPIES, len(rows)):
             raise PyontramError(f'R would need over {MOST_COPIES:,} copies of the rows. Compare with ties="breslow".')

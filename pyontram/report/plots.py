@@ -118,8 +118,7 @@ class Plots:
         return ax
 
     def _banded(self, data: Any, kind: str, at: Any, alpha: float, inputs: Any = None) -> pd.DataFrame:
-        estimate = self._fitted.estimate
-        if estimate.has_joint and not np.isnan(estimate.covariance).any():
+        if self._fitted.uncertainty.covers_predictions:
             return self._fit.predict_interval(data, kind, at, alpha=alpha)
         values = self._fit.predict(data, kind, at, inputs=inputs).to_numpy().ravel()
         return pd.DataFrame({"estimate": values, "lower": np.nan, "upper": np.nan})

@@ -31,7 +31,7 @@ def summarise(fitted: Fitted, alpha: float) -> Summary:
         parts += [_coefficients(fitted, alpha), " ".join(_reading(fitted))]
     if wald.why_no_location_scale(fitted) is None:
         parts += _location_scale(fitted, alpha)
-    if not fitted.family.baseline and not isinstance(fitted.basis, Steps):
+    if not fitted.family.classifier and not isinstance(fitted.basis, Steps):
         parts.append(_baseline(fitted))
     parts.append(_classical(fitted) if fitted.ensemble is None else networks.facts(fitted.ensemble))
     if fitted.choice:
@@ -43,7 +43,7 @@ def summarise(fitted: Fitted, alpha: float) -> Summary:
 def equation(fitted: Fitted) -> str:
     family, parsed, basis = fitted.family, fitted.encoder.parsed, fitted.basis
     y, at = fitted.outcome_name, "k" if fitted.ordinal else "y"
-    if family.baseline:
+    if family.classifier:
         return f"P({y} = k) = softmax(network)_k"
     given = [
         ", ".join(parsed.columns([*n.inputs, *n.texts])) if "(.)" not in n.label else "inputs"
@@ -64,7 +64,7 @@ def equation(fitted: Fitted) -> str:
 
 def _model(fitted: Fitted) -> Facts:
     sample, encoder, basis = fitted.sample, fitted.encoder, fitted.basis
-    weights = "sampling weights" if fitted.estimate.sampling else "frequencies"
+    weights = "sampling weights" if fitted.uncertainty.sampling else "frequencies"
     rows = f"{sample.used:,} used" + (f", with {weights} that sum to {sample.weight:,.10g}" if sample.weighted else "")
     rows += f"; {sample.incomplete:,} dropped"
     if sample.incomplete:
@@ -155,12 +155,12 @@ def _coefficients(fitted: Fitted, alpha: float) -> Grid:
     table, ensemble = wald.coefficients(fitted, alpha), fitted.ensemble
     shown = fitted.effect.name is not None and wald.has_ratio(fitted).any()
     ratios = wald.ratios(fitted, table[["lower", "upper"]]) if shown else None
-    grid = _table(table, "", alpha, ratios, fitted.effect.name or "", fitted.estimate.error_df)
+    grid = _table(table, "", alpha, ratios, fitted.effect.name or "", fitted.uncertainty.df)
     for row, value, separated in zip(grid.rows, table["estimate"], fitted.estimate.separated):
         row[1] = ("+inf" if value > 0 else "-inf") if separated else row[1]
     if ensemble is None:
         return grid
-    if not ensemble.inference:
+    if fitted.uncertainty.origin.estimator == "none":
         keep = [0, 1, 5][: 2 + shown]
         return Grid([grid.header[at] for at in keep], [[row[at] for at in keep] for row in grid.rows])
     explained = ["" if np.isnan(share) else f"{round(share, 2) + 0.0:.2f}" for share in ensemble.explained]
@@ -188,15 +188,19 @@ def _reading(fitted: Fitted) -> list[str]:
             f"The rows of {', '.join(tangled)} belong to an interaction, spline or polynomial, so none of them alone "
             "is the effect of one more unit."
         )
-    if estimate.robust:
+    if estimate.uncertainty.robust:
         by = (
-            f"cluster-robust, from {estimate.clusters:,} clusters of {fitted.sample.cluster}"
-            if estimate.clusters
+            f"cluster-robust, from {estimate.uncertainty.origin.clusters:,} clusters of {fitted.sample.cluster}"
+            if estimate.uncertainty.origin.clusters
             else "robust (sandwich)"
         )
-        by += ", as the weights are sampling weights" * (estimate.sampling and not estimate.clusters)
-        by += ", by the leave-one-out jackknife" * estimate.jackknife
-        by += f"; tests and intervals use t on {estimate.error_df:,} degrees of freedom" * (estimate.units is not None)
+        by += ", as the weights are sampling weights" * (
+            estimate.uncertainty.sampling and not estimate.uncertainty.origin.clusters
+        )
+        by += ", by the leave-one-out jackknife" * (estimate.uncertainty.origin.estimator == "jackknife")
+        by += f"; tests and intervals use t on {estimate.uncertainty.df:,} degrees of freedom" * bool(
+            np.isfinite(estimate.uncertainty.df)
+        )
         sentences.append(f"Standard errors are {by}.")
     if ensemble is not None:
         sentences += networks.reading(fitted, ensemble)
@@ -232,7 +236,7 @@ def _location_scale(fitted: Fitted, alpha: float) -> list[Grid | str | Facts]:
     how = "fixed" if fitted.basis.fixed.any() else "maximum likelihood, divisor n"
     reading += f" The scale sigma is {number(sigma)} ({how})."
     corner = f"As in R's {'lm' if fitted.family.name == 'Lm' else 'survreg'}"
-    return [_table(table, corner, alpha, ratios, "time ratio", fitted.estimate.error_df), reading]
+    return [_table(table, corner, alpha, ratios, "time ratio", fitted.uncertainty.df), reading]
 
 
 def _baseline(fitted: Fitted) -> Grid:
@@ -244,7 +248,7 @@ def _baseline(fitted: Fitted) -> Grid:
         notes.append("Rows that name a stratum are differences from the reference: above 0 means lower outcomes.")
     if any(network.intercept for network in fitted.encoder.parsed.networks):
         notes.append("Each row has its own; these are the means over the training rows.")
-    columns = ["estimate", "se"][: 1 + fitted.estimate.has_joint]
+    columns = ["estimate", "se"][: 1 + fitted.uncertainty.covers_h]
     rows = [[str(label), *map(number, row)] for label, row in zip(table.index, table[columns].to_numpy())]
     return Grid(
         ["Threshold" if fitted.ordinal else "Parameter of h", "estimate", "std err"][: 1 + len(columns)], rows, notes
@@ -257,19 +261,19 @@ def _classical(fitted: Fitted) -> Facts:
     facts = [
         (name, f"{estimate.loglik:.3f} on {estimate.df:,} parameters"),
         ("AIC", f"{2 * (estimate.df - estimate.loglik):.3f}"),
-    ] * (not estimate.sampling)
+    ] * (not estimate.uncertainty.sampling)
     if count:
         label, test = (
             "Likelihood-ratio test",
             tuple(ratio_test(estimate.loglik - estimate.null_loglik, count).values()),
         )
-        if estimate.robust:
+        if estimate.uncertainty.robust:
             label, test = (
                 "Robust Wald test",
-                wald.chi_square(estimate.coefficients, estimate.covariance, estimate.error_df),
+                wald.chi_square(estimate.coefficients, estimate.uncertainty.covariance, estimate.uncertainty.df),
             )
         p = p_value(test[2]).replace("<", "< ") if test[2] < 1e-4 else f"= {p_value(test[2])}"
-        p += " (by F)" * (estimate.units is not None)
+        p += " (by F)" * bool(np.isfinite(estimate.uncertainty.df))
         found = f"chi2 = {test[0]:.2f} on {count} df, p {p}, against all coefficients 0"
         facts.append((label, "not available" if np.isnan(test[0]) else found))
     state = f"yes, in {estimate.iterations} Newton steps" if estimate.converged else "NO"

@@ -33,8 +33,10 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
         note = (
             f"{name}: {fitted.family.title}{', with a step h' * isinstance(fitted.basis, Steps)}; {shown}; {direction}"
         )
-        note += "; sampling weights" * fitted.estimate.sampling + "; robust standard errors" * fitted.estimate.robust
-        note += f" from {fitted.estimate.clusters:,} clusters" if fitted.estimate.clusters else ""
+        note += (
+            "; sampling weights" * fitted.uncertainty.sampling + "; robust standard errors" * fitted.uncertainty.robust
+        )
+        note += f" from {fitted.uncertainty.origin.clusters:,} clusters" if fitted.uncertainty.origin.clusters else ""
         note += "".join(f"; adjusted for {network.label}" for network in fitted.encoder.parsed.networks)
         note += "; NOT CONVERGED, so these are not its estimates" * (not fitted.estimate.converged)
         note += "; separation, so the maximum does not exist" * bool(fitted.estimate.separated.any())
@@ -42,8 +44,8 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
         notes.append(note + (f"; not per unit: {tangled}." if tangled else "."))
     terms = dict.fromkeys(term for column in columns for term in column)
     rows = [[term, *(column.get(term, "") for column in columns)] for term in terms]
-    estimates = [None if fitted.ensemble or fitted.estimate.sampling else fitted.estimate for fitted in fits.values()]
-    counts = [fitted.sample.used if fitted.estimate.sampling else fitted.sample.weight for fitted in fits.values()]
+    estimates = [fitted.estimate if fitted.uncertainty.has_aic else None for fitted in fits.values()]
+    counts = [fitted.sample.used if fitted.uncertainty.sampling else fitted.sample.weight for fitted in fits.values()]
     rows.append(["Observations", *(f"{count:,.10g}" for count in counts)])
     kinds = dict.fromkeys(fitted.likelihood for fitted, e in zip(fits.values(), estimates) if e)
     for kind in kinds:

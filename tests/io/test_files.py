@@ -79,7 +79,7 @@ def test_codes_that_are_equal_as_numbers_stay_apart(data, fit, predict, tmp_path
     data[1:2].to_csv(tmp_path / "new.csv")
     assert_allclose(predict(tmp_path / "new.csv"), expected.predict(data[1:2]))
     for ids in ([f"{10**17 + row // 2}" for row in ROWS], ["0" * (row % 2) + str(row // 4) for row in ROWS]):
-        assert fit(data.assign(id=ids), "y ~ x", "--cluster", "id")[0].fitted.estimate.clusters == 200
+        assert fit(data.assign(id=ids), "y ~ x", "--cluster", "id")[0].fitted.uncertainty.origin.clusters == 200
 
 
 def test_a_region_called_na_can_be_kept(data, fit, predict, tmp_path):

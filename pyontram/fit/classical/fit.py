@@ -39,7 +39,7 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
         )
     if (rival := found.rival) is not None and len(beta):
         other = problem.split(np.pad(rival.point, (0, len(found.point) - len(rival.point))))[2]
-        if not (np.abs(other - beta) <= PEAKS_DISAGREE * np.sqrt(np.diag(covariance.coefficients))[: len(beta)]).all():
+        if not (np.abs(other - beta) <= PEAKS_DISAGREE * covariance.uncertainty.errors[: len(beta)]).all():
             notes.append(
                 "Under truncation this likelihood has several peaks that disagree on the coefficients. The fit is the "
                 f"highest found; the next lies {found.evaluation.value - rival.evaluation.value:.3g} lower in "
@@ -51,37 +51,32 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
         theta,
         beta,
         gamma,
-        covariance.coefficients,
+        covariance.uncertainty,
         separated,
-        covariance.joint,
         found.evaluation.value,
         null_loglik,
         int(problem.free.sum()),
         found.converged,
         found.iterations,
-        covariance.robust,
-        covariance.clusters,
-        covariance.units,
-        covariance.flat,
-        covariance.finite,
-        chain=covariance.chain,
     )
     return result, notes
 
 
 def without_empty_steps(basis: Basis, result: Estimate) -> tuple[Basis, Estimate]:
     """Leave out the steps to which the maximum gives no probability, as it does to most under interval censoring."""
-    if not isinstance(basis, Steps) or result.joint is None or len(result.theta) > 1:
+    if not isinstance(basis, Steps) or result.uncertainty.joint is None or len(result.theta) > 1:
         return basis, result
     theta, stratum = result.theta[0], basis.stratum[basis.has_threshold]
     rises = (np.diff(theta, prepend=-np.inf) > 1e-8) | (np.diff(stratum, prepend=-1) > 0)
     kept, parameters = ~basis.has_threshold, np.append(rises, np.ones(len(result.coefficients), bool))
     kept[basis.has_threshold] = rises
-    joint = result.joint[np.ix_(parameters, parameters)]
-    return basis.keeping(kept), replace(result, theta=result.theta[:, rises], joint=joint)
+    joint = result.uncertainty.joint[np.ix_(parameters, parameters)]
+    return basis.keeping(kept), replace(
+        result, theta=result.theta[:, rises], uncertainty=replace(result.uncertainty, joint=joint)
+    )
 
 
-def coefficient_notes(result: Estimate, names: list[str], has_errors: bool) -> list[str]:
+def coefficient_notes(result: Estimate, names: list[str]) -> list[str]:
     """Name the coefficients that are infinite or have no standard error."""
     notes = []
     if separated := [name for name, flag in zip(names, result.separated) if flag]:
@@ -90,16 +85,17 @@ def coefficient_notes(result: Estimate, names: list[str], has_errors: bool) -> l
             f"the coefficients of {listing(separated, 30)} grow. They get no standard error or p-value. Merge "
             "rare levels or drop the predictor."
         )
-    blind = np.isnan(np.diag(result.covariance)) & ~result.separated
-    if has_errors and blind.any():
+    origin = result.uncertainty.origin
+    blind = np.isnan(result.uncertainty.errors) & ~result.separated
+    if origin.estimator != "none" and blind.any():
         which, unit = (
             listing([name for name, flag in zip(names, blind) if flag]),
-            "cluster" if result.clusters else "row",
+            "cluster" if origin.clusters else "row",
         )
         notes.append(
             f"The estimates of {which} rest on a single {unit}: without it they are infinite or undefined, so they get "
             "no standard error. Merge rare levels, or leave these terms out if they are of no interest."
-            if result.jackknife
+            if origin.estimator == "jackknife"
             else f"The data hold no information on {which}, which get no standard error. Simplify the model."
         )
     return notes

@@ -1,7 +1,7 @@
 """What the full and the partial likelihood share: the climb, separation and the covariance at a maximum."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from pyontram.fit.classical.limiting import flat_directions, profiled
 from pyontram.fit.classical.objective import Evaluation
 from pyontram.fit.classical.rank import Geometry
 from pyontram.fit.classical.robust import robust_covariance
+from pyontram.fit.uncertainty import JACKKNIFE_BELOW, Origin, Uncertainty
 from pyontram.optimize.chain import Chain
 from pyontram.optimize.information import Banded, invert
 from pyontram.optimize.newton import Maximum, maximise
@@ -22,21 +23,14 @@ from pyontram.optimize.newton import Maximum, maximise
 
 @dataclass(frozen=True)
 class Covariance:
-    """The covariance of (β, γ), and that with θ as a ``joint`` matrix or, for many thresholds, as a ``chain``.
+    """The uncertainty at a maximum. ``separated`` marks the coefficients that run off to infinity.
 
-    ``separated`` marks the coefficients that run off to infinity. The fields from ``robust`` on are as in ``Estimate``.
+    With ``merged_ties``, tied parameters of h had to be treated as one to invert the information.
     """
 
-    coefficients: np.ndarray
-    joint: np.ndarray | None
+    uncertainty: Uncertainty
     separated: np.ndarray
     merged_ties: bool = False
-    robust: bool = False
-    clusters: int | None = None
-    units: int | None = None
-    flat: np.ndarray | None = None
-    finite: np.ndarray | None = None
-    chain: Chain | None = None
 
 
 class Fitter(ABC):
@@ -177,5 +171,11 @@ class Fitter(ABC):
             finite = coefficients.copy()
         coefficients[unknown] = coefficients[:, unknown] = np.nan
         chain = self.chain(found, inverse, robust) if chained and found.converged and not unknown.any() else None
-        joint, clusters = None if chained else matrix, units if self.clustered else None
-        return Covariance(coefficients, joint, separated, merged, robust, clusters, units, flat, finite, chain)
+        origin = Origin(
+            weights="sampling" if self.sampling else "frequency", clusters=units if self.clustered else None
+        )
+        if robust:
+            few = units is not None and units < JACKKNIFE_BELOW
+            origin = replace(origin, estimator="jackknife" if few else "sandwich")
+        df, joint = np.inf if units is None else units - 1, None if chained else matrix
+        return Covariance(Uncertainty(coefficients, df, origin, joint, chain, flat, finite), separated, merged)

@@ -23,7 +23,7 @@ from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
 from pyontram.fit.classical.replicate import replicate
-from pyontram.fit.estimate import JACKKNIFE_BELOW
+from pyontram.fit.uncertainty import JACKKNIFE_BELOW
 from pyontram.optimize.newton import Maximum
 
 if TYPE_CHECKING:

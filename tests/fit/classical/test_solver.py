@@ -116,7 +116,7 @@ def test_banded_thresholds_equal_dense_ones(data, monkeypatch):
     banded = results()
     monkeypatch.setattr(problem, "JOINT_UP_TO", 10**6)
     dense = results()
-    assert banded[0].fitted.estimate.joint is None and dense[0].fitted.estimate.joint is not None
+    assert banded[0].fitted.uncertainty.joint is None and dense[0].fitted.uncertainty.joint is not None
     same(banded[0], dense[0])
     assert_allclose(np.c_[banded[1:]], np.c_[dense[1:]], rtol=1e-6)
 

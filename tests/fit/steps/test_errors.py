@@ -41,7 +41,7 @@ def test_a_chain_with_gradients_equals_a_dense_matrix_with_differences(model, fo
     assert_allclose(errors(dense, kinds), expected, rtol=1e-5, atol=1e-9)
     monkeypatch.setattr(problem, "JOINT_UP_TO", 3)
     chained = model(formula, DATA, **options).fit()
-    assert chained.fitted.estimate.joint is None
+    assert chained.fitted.uncertainty.joint is None
     assert_allclose(errors(chained, kinds), expected, rtol=1e-5, atol=1e-9)
     bands = [fit.predict_interval(DATA[:2], *kinds[0], simultaneous=True)["upper"] for fit in (dense, chained)]
     assert_allclose(*bands, atol=2e-3)

@@ -39,8 +39,8 @@ def cox(name):
 @pytest.mark.parametrize("name", COX)
 def test_partial_likelihood_equals_coxph(name):
     fit, theirs = cox(name), RECORDED[name]
-    units = fit.fitted.estimate.units
-    without_correction = 1 if units is None else np.sqrt((units - 1) / units)
+    df = fit.fitted.uncertainty.df
+    without_correction = 1 / np.sqrt(1 + 1 / df)
     assert_allclose([fit.params, fit.bse * without_correction], [theirs["coef"], theirs["se"]], rtol=1e-6)
     assert fit.llf == pytest.approx(theirs["loglik"], abs=1e-6)
 

@@ -1,0 +1,171 @@
+"""How far a fit's estimates may be off: a covariance, its degrees of freedom, and how it arose.
+
+Every test and interval reads this one object, and asks it whether the method applies. Below, b = (β, γ) are the p
+coefficients, and θ are the k parameters of h.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from pyontram.errors import PyontramError
+from pyontram.optimize.chain import Chain
+
+JACKKNIFE_BELOW = 40
+"""The number of independent units from which the sandwich covariance is trusted."""
+_ORTHOGONAL = 1e-6
+"""The share of a combination along the flat directions that is put down to rounding."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a covariance arose.
+
+    Attributes:
+        estimator: ``"information"`` is the inverse of the observed information, which takes the model at its word.
+            ``"sandwich"`` and ``"jackknife"`` rest only on independent units. ``"none"``: no covariance was asked for.
+        fitter: ``"likelihood"`` if a fixed number of parameters maximise one; ``"networks"`` if networks were trained.
+        weights: ``"sampling"`` if the weights undo a design, so that the weighted sum is no likelihood.
+        clusters: Their number, if the independent units are clusters and not rows.
+    """
+
+    estimator: Literal["information", "sandwich", "jackknife", "none"] = "information"
+    fitter: Literal["likelihood", "networks"] = "likelihood"
+    weights: Literal["frequency", "sampling"] = "frequency"
+    clusters: int | None = None
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The sampling distribution of the estimates: (b̂ − b) / se is t on ``df`` degrees of freedom.
+
+    Attributes:
+        covariance: Of b, ``(p, p)``; NaN in the row and column of a coefficient that has no standard error.
+        df: One less than the number of independent units; infinite where the normal distribution applies.
+        joint: The covariance of (θ, b), ``(k + p, k + p)``, if it is known and small enough to hold.
+        chain: What takes the place of ``joint`` where there are many thresholds.
+        flat: If ``covariance`` has gaps, the directions in b that the data leave open, ``(directions, p)``.
+        finite: If ``covariance`` has gaps, the covariance that holds for combinations orthogonal to ``flat``.
+    """
+
+    covariance: np.ndarray
+    df: float = np.inf
+    origin: Origin = field(default_factory=Origin)
+    joint: np.ndarray | None = None
+    chain: Chain | None = None
+    flat: np.ndarray | None = None
+    finite: np.ndarray | None = None
+
+    @classmethod
+    def unknown(cls, coefficients: int) -> "Uncertainty":
+        """Return the uncertainty of estimates that have no standard errors."""
+        return cls(np.full((coefficients, coefficients), np.nan), origin=Origin("none"))
+
+    @property
+    def errors(self) -> np.ndarray:
+        """The standard errors of the coefficients, ``(p,)``."""
+        return standard_errors(self.covariance)
+
+    @property
+    def robust(self) -> bool:
+        """Whether the covariance holds even if the model does not."""
+        return self.origin.estimator in ("sandwich", "jackknife")
+
+    @property
+    def sampling(self) -> bool:
+        """Whether the weights are sampling weights."""
+        return self.origin.weights == "sampling"
+
+    @property
+    def has_aic(self) -> bool:
+        """Whether the fit maximised a true likelihood in a known number of parameters."""
+        return self.origin.fitter == "likelihood" and not self.sampling
+
+    @property
+    def covers_h(self) -> bool:
+        """Whether the parameters of h have standard errors too."""
+        return self.joint is not None or self.chain is not None
+
+    @property
+    def covers_predictions(self) -> bool:
+        """Whether every parameter that a prediction depends on has a standard error."""
+        return self.covers_h and not np.isnan(self.covariance).any()
+
+    def of_combinations(self, weights: np.ndarray) -> np.ndarray:
+        """Return √(wᵀVw) for each row w of ``weights``, ``(combinations, p)``; NaN unless wᵀb is estimable.
+
+        >>> Uncertainty(np.array([[4.0, 1.0], [1.0, 7.0]])).of_combinations(np.array([[1, 0], [1, -1]])).tolist()
+        [2.0, 3.0]
+        """
+        covariance, flat = self.finite, self.flat
+        if covariance is None or flat is None:
+            covariance = np.nan_to_num(self.covariance)
+            flat = np.eye(len(covariance))[np.isnan(self.errors)]
+        errors = np.sqrt(np.abs(((weights @ covariance) * weights).sum(axis=1)))
+        along_flat = np.linalg.norm(weights @ flat.T, axis=1)
+        without_cancelling = np.linalg.norm(np.abs(weights) @ np.abs(flat).T, axis=1)
+        return np.where(along_flat > _ORTHOGONAL * without_cancelling, np.nan, errors)
+
+    def require_errors(self) -> None:
+        """Refuse a fit for which no standard errors were computed."""
+        if self.origin.estimator == "none":
+            raise PyontramError(
+                "This fit has no standard errors. Use Polr or another regression model, with inference=True."
+            )
+
+    def require_classical(self, what: str, instead: str) -> None:
+        """Refuse a method that needs a maximum in a known number of parameters."""
+        if self.origin.fitter == "networks":
+            raise PyontramError(
+                f"{what} does not apply to a fit with networks, which stop early and have no fixed number of "
+                f"parameters. {instead}"
+            )
+
+    def require_aic(self, what: str, instead: str) -> None:
+        """Refuse a method that compares maximised likelihoods. ``instead`` is the remedy beside networks."""
+        self.require_classical(what, instead)
+        self._refuse_sampling(what, "Compare cross_validate()")
+
+    def require_likelihood(self, what: str) -> None:
+        """Refuse a test or interval that takes the likelihood at face value where it cannot be."""
+        self.require_classical(what, "Use wald_terms() and conf_int() for linear terms, and added_value() for any.")
+        self._refuse_sampling(what, "Use wald_terms() and conf_int()")
+        if self.robust:
+            raise PyontramError(
+                f"{what} assumes independent rows and a correct model, unlike this fit's robust covariance. Use "
+                "wald_terms() and conf_int(), or refit without cluster=."
+            )
+
+    def require_linear_predictor(self) -> None:
+        """Refuse a fit in which part of the linear predictor has an unknown error."""
+        if self.origin.fitter == "networks":
+            raise PyontramError(
+                "Beside a network only the linear coefficients have standard errors; a prediction or marginal effect "
+                "also depends on the network, whose error is unknown. Use predict() and conf_int()."
+            )
+
+    def require_predictions(self) -> None:
+        """Refuse a fit whose predictions have no standard errors, and say why."""
+        self.require_linear_predictor()
+        if not self.covers_h:
+            raise PyontramError(
+                "This fit holds no covariance of its many thresholds, so predictions have no standard errors. Fit it "
+                "again, to rows in memory."
+            )
+        if not self.covers_predictions:
+            raise PyontramError(
+                "Some coefficients have no standard error, so nor have predictions. See the summary's notes."
+            )
+
+    def _refuse_sampling(self, what: str, instead: str) -> None:
+        if self.sampling:
+            raise PyontramError(
+                f"{what} needs a likelihood, and sampling weights give none. {instead}, or pass "
+                'weight_type="frequency" if the weights count subjects.'
+            )
+
+
+def standard_errors(covariance: np.ndarray) -> np.ndarray:
+    """Return the roots of the diagonal, where rounding may have left a zero variance just below 0."""
+    return np.sqrt(np.abs(np.diag(covariance)))
