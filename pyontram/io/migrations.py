@@ -1,60 +1,177 @@
-"""Bring the JSON of a saved model from an older format version to the current one.
+"""Bring a saved model from an older format version to the current one, as plain values.
 
-The numbers here are those of the release that wrote the file, and never follow a change of the defaults.
+Version 1 held the package's records field by field, and left the sizes of the networks to the code. Every number here
+is that of the release that wrote it, and never follows a change of the defaults.
 """
 
 import math
-from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 Fields = dict[str, Any]
-ReadArray = Callable[[int], np.ndarray]
+
+_WIDE_FROM = 4_000
+"""Rows from which version 1 gave the image network its full width."""
+_NO_REPEATS = {"repeated": 0, "common": 0}
 
 
-def upgrade(fit: Any, version: int, read_array: ReadArray) -> Any:
-    """Return the encoded fit in the current format."""
+def upgrade(fit: Any, version: int) -> Any:
+    """Return the fit as the current ``schema`` describes it. Its arrays must have been read."""
     if version == 1:
-        for architecture in _records(fit, "Architecture"):
-            _spell_out_networks(architecture, read_array)
-        _gather_uncertainty(fit["fields"])
+        fit = _model(_untagged(fit))
     return fit
 
 
-def _gather_uncertainty(fitted: Fields) -> None:
-    """Version 1 kept the covariance and its origin among the fields of the estimate."""
-    estimate, ensemble = fitted["estimate"]["fields"], fitted["ensemble"]
-    estimator = "sandwich" if estimate.pop("robust") else "information"
-    if ensemble is not None and not ensemble["fields"]["inference"]:
-        estimator = "none"
-    fitter = "likelihood" if ensemble is None else "networks"
-    origin = _record("Origin", estimator=estimator, fitter=fitter, clusters=estimate.pop("clusters"))
-    matrices = {name: estimate.pop(name) for name in ("covariance", "joint")}
-    estimate["uncertainty"] = _record("Uncertainty", origin=origin, **matrices)
+def _untagged(value: Any) -> Any:
+    """Return version 1's records and pairs as dicts, and its tuples as lists."""
+    match value:
+        case {"record": str(), "fields": dict(fields)}:
+            return {name: _untagged(item) for name, item in fields.items()}
+        case {"pairs": list(pairs)}:
+            return {key: _untagged(item) for key, item in pairs}
+        case {"tuple": list(items)} | list(items):
+            return [_untagged(item) for item in items]
+    return value
 
 
-def _spell_out_networks(architecture: Fields, read_array: ReadArray) -> None:
-    """Version 1 named each network by its kind, and left its sizes to the code."""
-    architecture["shapes"] = []
-    for term in _records(architecture["terms"], "TermPlan"):
-        shapes = []
-        for branch in _records(term["branches"], "Branch"):
-            if branch["network"] == "mlp":
-                (scaling,) = _records(branch["source"], "Scaling")
-                columns = len(read_array(scaling["mean"]["array"]))
-                rough = term["intercept"] and len(term["branches"]) == 1 and columns > 1
-                shapes.append(_record("Shape", hidden=24 if columns == 1 else 64, rough=96 if rough else 0))
-            elif branch["network"] == "cnn":
-                shapes.append(_image_network(branch, wide=architecture["rows"] >= 4_000))
-            else:
-                shapes.append(_record("Shape", hidden={"words": 12, "frozen": 64}.get(branch["network"], 0)))
-        fusion = _record("Shape", hidden=64)
-        architecture["shapes"].append(_record("TermShape", branches=shapes, fused=12, fusion=fusion))
+def _same(record: Fields, *names: str) -> Fields:
+    """Return the fields that keep their names."""
+    return {name: record[name] for name in names}
 
 
-def _image_network(branch: Fields, wide: bool) -> Fields:
-    images, options = branch["source"]["fields"], branch["options"]["fields"]
+def _model(fit: Fields) -> Fields:
+    family, estimate, sample = fit["family"], fit["estimate"], fit["sample"]
+    return {
+        "family": _same(family, "title", "sign", "scale_shift")
+        | {"preset": family["name"], "link": family["link_name"]},
+        "encoding": _encoding(fit["encoder"]),
+        "h": _basis(fit["basis"]),
+        "h_reason": "",
+        "parameters": _same(estimate, "theta", "beta", "gamma", "separated") | {"aliases": fit["aliases"]},
+        "uncertainty": _uncertainty(estimate, fit["ensemble"]),
+        "maximum": _same(estimate, "loglik", "null_loglik", "df", "converged", "iterations"),
+        "sample": {
+            **_same(sample, "used", "incomplete", "weightless", "weighted", "weight", "cluster"),
+            "missing": list(sample["missing"].items()),
+            "observations": list(sample["kinds"].items()),
+        },
+        "notes": fit["notes"],
+        "networks": None if fit["ensemble"] is None else _networks(fit["ensemble"]),
+    }
+
+
+def _uncertainty(estimate: Fields, ensemble: Fields | None) -> Fields:
+    """Version 1 took all weights as frequencies, and every test from the normal distribution."""
+    estimator = "sandwich" if estimate["robust"] else "information"
+    return {
+        **_same(estimate, "covariance", "joint", "clusters"),
+        "estimator": estimator if ensemble is None or ensemble["inference"] else "none",
+        "fitter": "likelihood" if ensemble is None else "networks",
+        "weights": "frequency",
+        "df": math.inf,
+        "chain": None,
+        "flat": None,
+        "finite": None,
+    }
+
+
+def _encoding(encoder: Fields) -> Fields:
+    parsed, outcome = encoder["evaluator"]["parsed"], encoder["outcome"]
+    return {
+        "formula": _same(parsed, "text", "form", "roles", "strata", "shift", "scale", "offsets", "networks")
+        | {"columns": parsed["names"], "response": parsed["left"]},
+        "columns": [
+            _same(column, "levels", "declared", "ordered") | {"name": name, "type": column["kind"]}
+            for name, column in encoder["schema"].items()
+        ],
+        "transforms": [{"call": call, "state": state} for call, state in encoder["evaluator"]["state"].items()],
+        "outcome": outcome | ({"kind": "ordinal"} if "levels" in outcome else {"kind": "continuous", "time": False}),
+        "strata": _design(encoder["strata"]),
+        "groups": None,
+        "shift": _design(encoder["shift"]),
+        "scale": _design(encoder["scale"]),
+        "weights": encoder["weights"],
+    }
+
+
+def _design(design: Fields) -> Fields:
+    return _same(design, "blocks", "kept") | {"names": design["all_names"]}
+
+
+def _basis(basis: Fields) -> Fields:
+    return basis | ({"kind": "smooth", "reach": None} if "order" in basis else {"kind": "thresholds"})
+
+
+def _networks(ensemble: Fields) -> Fields:
+    architecture, layout, history = ensemble["architecture"], ensemble["layout"], ensemble["history"]
+    return {
+        **_same(ensemble, "weights", "calibration", "inference", "explained"),
+        **_same(architecture, "members", "intercept_outputs", "heads"),
+        **_same(layout, "start", "softmax"),
+        "terms": [_term(term, architecture["rows"] >= _WIDE_FROM) for term in architecture["terms"]],
+        "h": _basis(ensemble["basis"]),
+        "linear_columns": layout["columns"],
+        "strata_columns": layout["strata"],
+        "scale_columns": layout["scales"],
+        "training": {
+            **_same(ensemble, "seed", "held_out_score"),
+            **_same(history, "epochs", "interrupted"),
+            "device": "cuda",  # version 1 predicted on a GPU wherever there was one
+            "rows": architecture["rows"],
+            "loss": history["training"],
+            "held_out_loss": history["held_out"],
+            "kept": history["best"],
+        },
+        "left": None,
+    }
+
+
+def _term(term: Fields, wide: bool) -> Fields:
+    inputs = [_input(branch) | {"network": _network(term, branch, wide)} for branch in term["branches"]]
+    return _same(term, "label", "intercept") | {"inputs": inputs, "fused": 12, "fusion": _probe()}
+
+
+def _input(branch: Fields) -> Fields:
+    source = branch["source"]
+    if isinstance(source, str):
+        return {"kind": "text", "name": source, "cut": 0, "repeats": _NO_REPEATS}
+    if "vocabulary" in source:
+        return source | {"kind": "words"}
+    if "design" in source:
+        design = _design(source["design"])
+        return source | {"kind": "columns", "design": design, "array_shape": branch["shape"], "repeats": _NO_REPEATS}
+    form = source | {"white_16": 65535.0, "channel_axis": None}
+    return {"kind": "images", "format": form, "seen": None, "repeats": _NO_REPEATS}
+
+
+def _network(term: Fields, branch: Fields, wide: bool) -> Fields:
+    """Spell out the network that version 1 only named."""
+    own = None if term["key"] is None else {"kind": "own module", "key": term["key"]}
+    if branch["network"] == "tuned":
+        return {"kind": "fine-tuned", "backbone": _backbone(branch["backbone"])}
+    if branch["backbone"] is not None:
+        backbone = _backbone(branch["backbone"])
+        return {"kind": "frozen", "backbone": backbone, "scaling": branch["scaling"], "top": own or _probe()}
+    if own is not None:
+        return own
+    if branch["network"] == "words":
+        return {"kind": "word weights", "width": 12}
+    if branch["network"] == "cnn":
+        return _convolutions(branch["source"], branch["options"], wide)
+    columns = len(branch["source"]["scaling"]["mean"])
+    rough = term["intercept"] and len(term["branches"]) == 1 and columns > 1
+    sizes = {"hidden": 24 if columns == 1 else 64, "rough": 96 if rough else 0}
+    return {"kind": "perceptron", **sizes, "bins": 0, "embedding": 0}
+
+
+def _probe() -> Fields:
+    return {"kind": "probe", "hidden": 64}
+
+
+def _backbone(backbone: Fields) -> Fields:
+    return backbone | {"commit": None, "side": 224, "max_tokens": 256, "lower_case": False, "pooling": ["mean"]}
+
+
+def _convolutions(images: Fields, options: Fields, wide: bool) -> Fields:
     stages = max(math.ceil(math.log2(max(images["height"], images["width"]) / 4)), 1)
     widths = (16, 32, 64, 128) if wide else (12, 24, 32, 48, 64)
     layers = [
@@ -62,23 +179,11 @@ def _image_network(branch: Fields, wide: bool) -> Fields:
         for stage in range(stages)
         for stride in ((2, 1) if wide and stage in (1, 2) else (2,))
     ]
-    return _record(
-        "Shape",
-        hidden=128 if wide else 64,
-        channels={"tuple": [width for width, _ in layers]},
-        strides={"tuple": [stride for _, stride in layers]},
-        unmirror=8 if wide and not options["flip"] else 0,
-    )
-
-
-def _record(name: str, **fields: Any) -> Fields:
-    return {"record": name, "fields": fields}
-
-
-def _records(value: Any, name: str) -> Iterator[Fields]:
-    """Yield the fields of every record of the given name, at any depth."""
-    if isinstance(value, dict) and value.get("record") == name:
-        yield value["fields"]
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _records(item, name)
+    return _same(options, "shift", "flip") | {
+        "kind": "convolutions",
+        "channels": [width for width, _ in layers],
+        "strides": [stride for _, stride in layers],
+        "hidden": 128 if wide else 64,
+        "unmirror": 8 if wide and not options["flip"] else 0,
+        "wide": wide,
+    }

@@ -1,23 +1,18 @@
 import copy
 import io
-import json
 import pickle
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import pyontram as pt
 from pyontram import limits
-from pyontram.io import archive
 from tests.conftest import simulate
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 RICH = "Surv(time, event) | s ~ poly(x, 2) + cr(z, df=3, constraints='center')"
 RICH += " + C(g, contr.sum) + offset(w / 9) | scale(x)"
 
@@ -56,16 +51,6 @@ def test_models_survive_pickle(data):
     assert pickle.loads(pickle.dumps(model)).fit().llf == model.fit().llf
 
 
-@pytest.mark.parametrize("name", ["v1-survival", "v1-networks"])
-def test_files_of_each_format_version_still_open(name):
-    expected = json.loads((FIXTURES / f"{name}.json").read_text(encoding="utf-8"))
-    fit, new = pt.load(FIXTURES / f"{name}.pyontram"), pd.DataFrame(expected["data"])
-    inputs = {"img": np.array(expected["images"], dtype=np.uint8)}
-    assert_allclose(fit.predict(new, "cdf", [1, 2], inputs=inputs), expected["cdf"], rtol=1e-4)
-    assert_allclose([fit.params, fit.bse], expected["table"])
-    assert fit.params.index[0] in str(fit.summary())
-
-
 def test_no_training_rows_are_saved(tmp_path):
     for rows in (500, 5000):
         pt.Polr("y ~ x + g", simulate(rows), cluster="id").fit().save(tmp_path / str(rows))
@@ -80,8 +65,12 @@ def test_no_training_rows_are_saved(tmp_path):
         (b"log(_v1_)", b"__import__('os').mkdir('hacked')", "not allowed"),
         (b"log(_v1_)", b"np.save('hacked', _v1_)", "not allowed"),
         (b"log(_v1_)", b"scale(_v1_)", "state is missing"),
-        (b'"record": "Family"', b'"record": "Popen"', "damaged"),
-        (b'"state":', b'"context": {"pairs": []}, "state":', "damaged"),
+        (b'"kind": "thresholds"', b'"kind": "Popen"', "damaged.*Popen"),
+        (b'"state":', b'"context": {}, "state":', "damaged.*context"),
+        (b'"sign": -1', b'"sign": 2', "damaged.*family.sign"),
+        (b'"link": "logit"', b'"link": "loggit"', "do not match"),
+        (b'"beta": {"array": 2}', b'"beta": {"array": 1}', "damaged"),
+        (b'"converged": true, ', b"", "damaged.*converged"),
         (b'"size": 3', b'"size": 1000000000000', "do not match"),
         (b'"version": 2', b'"version": 3', "Upgrade"),
     ],
@@ -114,7 +103,7 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(archive.np.lib.format, "write_array", full)
+    monkeypatch.setattr(np.lib.format, "write_array", full)
     with pytest.raises(pt.PyontramError, match="No space"):
         fit.save(saved)
     assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]

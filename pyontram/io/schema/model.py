@@ -1,0 +1,101 @@
+"""The top of a saved model: its family, its parameters and their uncertainty."""
+
+from typing import Literal
+
+from pyontram.io.schema.bases import Basis
+from pyontram.io.schema.encoding import Encoding
+from pyontram.io.schema.networks import Networks
+from pyontram.io.schema.values import Count, Entry, Matrix, Vector
+
+
+class Family(Entry):
+    """P(Y ≤ y) = F(r·h(y) + sign·shift), or F(r·(h(y) + sign·shift)) under ``scale_shift``, with r = exp(zγ / 2)."""
+
+    preset: str
+    title: str
+    link: str
+    sign: Literal[-1, 1]
+    scale_shift: bool
+
+
+class Parameters(Entry):
+    """``theta`` has a row for the reference and one for each kept strata column.
+
+    ``separated`` marks the entries of (β, γ) that have no finite estimate. ``aliases`` gives each dropped strata or
+    shift column from (1, kept columns).
+    """
+
+    theta: Matrix
+    beta: Vector
+    gamma: Vector
+    separated: Vector
+    aliases: Matrix
+
+
+class Chain(Entry):
+    """θ − θ̂ = loading·(b − b̂) + shared·ξ + e, with e_k = carry_k·e_(k−1) + √noise_k·ε_k and b = (β, γ)."""
+
+    carry: Vector
+    noise: Vector
+    loading: Matrix
+    shared: Matrix
+
+
+class Uncertainty(Entry):
+    """``covariance`` is that of (β, γ), and ``joint`` that of (θ, β, γ), for which a ``chain`` may stand.
+
+    Tests use t on ``df`` degrees of freedom, which may be infinite. Where ``covariance`` has gaps, the rows of ``flat``
+    are the directions that the data leave open, and ``finite`` is the covariance across them.
+    """
+
+    estimator: Literal["information", "sandwich", "jackknife", "none"]
+    fitter: Literal["likelihood", "networks"]
+    weights: Literal["frequency", "sampling"]
+    clusters: Count | None
+    df: float
+    covariance: Matrix
+    joint: Matrix | None
+    chain: Chain | None
+    flat: Matrix | None
+    finite: Matrix | None
+
+
+class Maximum(Entry):
+    """The log-likelihood with and without predictors, the number of free parameters, and how the climb ended."""
+
+    loglik: float
+    null_loglik: float
+    df: Count
+    converged: bool
+    iterations: Count
+
+
+class Sample(Entry):
+    """How many rows were used and left out, the gaps by column, and the rows by kind of observation.
+
+    ``weight`` is the sum of the weights, and ``cluster`` the name of the clusters' column.
+    """
+
+    used: Count
+    incomplete: Count
+    weightless: Count
+    missing: list[tuple[str, Count]]
+    observations: list[tuple[str, Count]]
+    weighted: bool
+    weight: float
+    cluster: str | None
+
+
+class Model(Entry):
+    """A fit. ``h_reason`` says why ``baseline="auto"`` took this kind of h, and ``notes`` were its warnings."""
+
+    family: Family
+    encoding: Encoding
+    h: Basis
+    h_reason: str
+    parameters: Parameters
+    uncertainty: Uncertainty
+    maximum: Maximum
+    sample: Sample
+    notes: list[str]
+    networks: Networks | None

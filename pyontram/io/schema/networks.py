@@ -1,0 +1,249 @@
+"""The networks of a fit: what each reads, its sizes and its weights.
+
+Every size is written out, so a later change of the default networks cannot alter what a file means.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pyontram.io.schema.bases import Basis
+from pyontram.io.schema.encoding import Design
+from pyontram.io.schema.values import Array, Count, Entry, Matrix, Vector
+
+
+class Scaling(Entry):
+    """Per column: subtract ``median``, divide by ``spread``, unskew unless ``power`` is NaN, and standardise."""
+
+    median: Vector
+    spread: Vector
+    power: Vector
+    mean: Vector
+    deviation: Vector
+
+
+class Backbone(Entry):
+    """A pretrained model. ``config`` and ``tokenizer`` are JSON, and ``weights`` have the names of its checkpoint."""
+
+    name: str
+    commit: str | None
+    config: str
+    weights: dict[str, Array]
+    features: Count
+    tokenizer: str | None
+    max_tokens: Count
+    lower_case: bool
+    pooling: tuple[str, ...]
+    side: Count
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+
+
+class Perceptron(Entry):
+    """Two layers of ``hidden`` units, beside a path of two with ``rough`` units unless that is 0.
+
+    Each column is embedded by ``embedding`` piecewise linear functions of ``bins`` pieces, unless those are 0.
+    """
+
+    kind: Literal["perceptron"]
+    hidden: Count
+    rough: Count
+    bins: Count
+    embedding: Count
+
+
+class Probe(Entry):
+    """Two layers of ``hidden`` units, on features that another network has computed."""
+
+    kind: Literal["probe"]
+    hidden: Count
+
+
+class Convolutions(Entry):
+    """3 × 3 convolutions with these ``channels`` and ``strides``, then a layer of ``hidden`` units.
+
+    ``unmirror`` is the rank of the layer that undoes a mirrored image, or 0. ``shift`` and ``flip`` are the
+    augmentation, and ``wide`` says that the network had rows enough for the longer training.
+    """
+
+    kind: Literal["convolutions"]
+    channels: tuple[Count, ...]
+    strides: tuple[Count, ...]
+    hidden: Count
+    unmirror: Count
+    shift: float
+    flip: bool
+    wide: bool
+
+
+class WordWeights(Entry):
+    """A linear layer on the words, with at most ``width`` outputs; a second layer gives any more."""
+
+    kind: Literal["word weights"]
+    width: Count
+
+
+class OwnModule(Entry):
+    """A user's module, which ``load`` takes again as ``nets[key]``."""
+
+    kind: Literal["own module"]
+    key: str
+
+
+class Frozen(Entry):
+    """A backbone whose features are scaled and handed to the network on ``top``."""
+
+    kind: Literal["frozen"]
+    backbone: Backbone
+    scaling: Scaling
+    top: Probe | OwnModule
+
+
+class FineTuned(Entry):
+    """A backbone and a last layer. Each member has its own weights, so the ``backbone`` holds none."""
+
+    kind: Literal["fine-tuned"]
+    backbone: Backbone
+
+
+class Repeats(Entry):
+    """How many training rows repeat an earlier one, and how many have a value too common for one fold."""
+
+    repeated: Count
+    common: Count
+
+
+class Columns(Entry):
+    """The columns of a design, then those whose cells are ``vectors``. A lone array has its ``array_shape``."""
+
+    kind: Literal["columns"]
+    design: Design
+    vectors: list[str]
+    array_shape: tuple[Count, ...] | None
+    scaling: Scaling
+    repeats: Repeats
+    network: Perceptron | OwnModule
+
+
+class ImageFormat(Entry):
+    """The shape that images are brought to, the values of white, and each channel's mean and deviation."""
+
+    name: str
+    height: Count
+    width: Count
+    channels: Count
+    white: float
+    white_16: float
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    channel_axis: int | None
+
+
+class ImageRange(Entry):
+    """The training images as they were given. Each list of numbers is the least, the median and the most."""
+
+    height: list[float]
+    width: list[float]
+    aspect: list[float]
+    darkest: float
+    peak: list[float]
+    types: list[str]
+
+
+class Images(Entry):
+    """A column of images."""
+
+    kind: Literal["images"]
+    format: ImageFormat
+    seen: ImageRange | None
+    repeats: Repeats
+    network: Convolutions | Frozen | FineTuned | OwnModule
+
+
+class Text(Entry):
+    """A column of text, as a backbone's tokens. ``cut`` training texts were longer than it reads."""
+
+    kind: Literal["text"]
+    name: str
+    cut: Count
+    repeats: Repeats
+    network: Frozen | FineTuned
+
+
+class Words(Entry):
+    """The CRC-32 checksums of a text column's words and pairs, and their TF-IDF ``rarity``.
+
+    Their network adds to the output of the input before them.
+    """
+
+    kind: Literal["words"]
+    name: str
+    vocabulary: Vector
+    rarity: Vector
+    network: WordWeights
+
+
+Input = Annotated[Columns | Images | Text | Words, Field(discriminator="kind")]
+
+
+class Term(Entry):
+    """The network of a ``cs()`` or ``ci()``. Several inputs each hand ``fused`` features to the ``fusion``."""
+
+    label: str
+    intercept: bool
+    inputs: list[Input]
+    fused: Count
+    fusion: Probe
+
+
+class Calibration(Entry):
+    """A term's shift is ``effect``·(its output) + (its heads)·``mean_weights`` − ``centres``, for each member.
+
+    h gains ``curve``·(the members' mean curve − ``mean_curve``).
+    """
+
+    effect: float
+    mean_weights: Vector
+    centres: Matrix
+    curve: float
+    mean_curve: Vector
+
+
+class Training(Entry):
+    """The mean loss at each of the ``epochs``, a column per member, and the epoch that each member ``kept``."""
+
+    seed: Count
+    device: str
+    rows: Count
+    epochs: Vector
+    loss: Matrix
+    held_out_loss: Matrix
+    kept: Vector
+    interrupted: bool
+    held_out_score: float
+
+
+class Networks(Entry):
+    """An ensemble. A ``ci()`` has ``intercept_outputs`` outputs and a ``cs()`` one; ``heads`` more follow.
+
+    ``h`` is the basis that the members trained on, and ``start`` its θ without predictors. They had so many
+    ``linear_columns``, the first ``strata_columns`` of which are strata, and ``scale_columns``. ``explained`` is the
+    share of each coefficient's column that the networks predict, and ``left`` the further share that the sieve does.
+    """
+
+    terms: list[Term]
+    members: Count
+    intercept_outputs: Count
+    heads: Count
+    softmax: bool
+    h: Basis
+    start: Vector
+    linear_columns: Count
+    strata_columns: Count
+    scale_columns: Count
+    weights: dict[str, Array]
+    calibration: Calibration
+    training: Training
+    inference: bool
+    explained: Vector
+    left: Vector | None

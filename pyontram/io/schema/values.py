@@ -1,0 +1,40 @@
+"""The kinds of value that entries are made of."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+class Entry(BaseModel):
+    """A JSON object with exactly the fields that its class lists. None has a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, defer_build=True)
+
+
+def one_of(*names: str) -> Any:
+    """Return the annotation for text that is one of these names."""
+    return Field(pattern=f"^({'|'.join(names)})$")
+
+
+def _with_axes(count: int) -> AfterValidator:
+    def check(array: np.ndarray) -> np.ndarray:
+        if array.ndim != count:
+            raise ValueError(f"expected an array with {count} axes, not {array.ndim}")
+        return array
+
+    return AfterValidator(check)
+
+
+def _as_python(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+Array = np.ndarray
+Vector = Annotated[np.ndarray, _with_axes(1)]
+Matrix = Annotated[np.ndarray, _with_axes(2)]
+Count = Annotated[int, Field(ge=0)]
+Level = Annotated[bool | int | float | str, BeforeValidator(_as_python)]
+"""A level of a factor or of the outcome. It keeps its type, since it labels columns of the predictions."""
+Expression = str
+"""An expression in Python's syntax in which ``_v3_`` stands for the formula's ``columns[3]``. It is never executed."""

@@ -1,0 +1,105 @@
+"""An ensemble, to and from its entry."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pyontram.io.schema import networks as saved
+from pyontram.io.translate.bases import read_basis, write_basis
+from pyontram.io.translate.inputs import read_term, write_term
+from pyontram.neural.ensemble import Calibration, Ensemble
+from pyontram.neural.members import Layout
+from pyontram.neural.terms import Architecture
+from pyontram.neural.training import History
+
+
+def write_ensemble(ensemble: Ensemble) -> saved.Networks:
+    """Return the entry of an ensemble, with the weights of the user's own modules but not their code."""
+    architecture, layout, history = ensemble.architecture, ensemble.layout, ensemble.history
+    return saved.Networks(
+        terms=[write_term(*pair, architecture.rows) for pair in zip(architecture.terms, architecture.shapes)],
+        members=architecture.members,
+        intercept_outputs=architecture.intercept_outputs,
+        heads=architecture.heads,
+        softmax=layout.softmax,
+        h=write_basis(ensemble.basis),
+        start=layout.start,
+        linear_columns=layout.columns,
+        strata_columns=layout.strata,
+        scale_columns=layout.scales,
+        weights=ensemble.weights,
+        calibration=_write_calibration(ensemble.calibration),
+        training=saved.Training(
+            seed=ensemble.seed,
+            device=ensemble.device,
+            rows=architecture.rows,
+            epochs=history.epochs,
+            loss=history.training,
+            held_out_loss=history.held_out,
+            kept=history.best,
+            interrupted=history.interrupted,
+            held_out_score=ensemble.held_out_score,
+        ),
+        inference=ensemble.inference,
+        explained=ensemble.explained,
+        left=ensemble.left,
+    )
+
+
+def read_ensemble(entry: saved.Networks, nets: Mapping[str, Any]) -> Ensemble:
+    """Return the ensemble of an entry. ``nets`` holds the user's own modules."""
+    training = entry.training
+    terms, shapes = zip(*map(read_term, entry.terms))
+    return Ensemble(
+        architecture=Architecture(
+            terms=list(terms),
+            members=entry.members,
+            intercept_outputs=entry.intercept_outputs,
+            heads=entry.heads,
+            rows=training.rows,
+            shapes=list(shapes),
+        ),
+        layout=Layout(
+            start=entry.start,
+            columns=entry.linear_columns,
+            strata=entry.strata_columns,
+            scales=entry.scale_columns,
+            softmax=entry.softmax,
+        ),
+        basis=read_basis(entry.h),
+        weights=entry.weights,
+        calibration=_read_calibration(entry.calibration),
+        history=History(
+            epochs=training.epochs,
+            training=training.loss,
+            held_out=training.held_out_loss,
+            best=training.kept,
+            interrupted=training.interrupted,
+        ),
+        seed=training.seed,
+        device=training.device,
+        held_out_score=training.held_out_score,
+        inference=entry.inference,
+        explained=entry.explained,
+        left=entry.left,
+        nets=nets,
+    )
+
+
+def _write_calibration(calibration: Calibration) -> saved.Calibration:
+    return saved.Calibration(
+        effect=calibration.effect,
+        mean_weights=calibration.mean_weights,
+        centres=calibration.centres,
+        curve=calibration.curve,
+        mean_curve=calibration.mean_curve,
+    )
+
+
+def _read_calibration(entry: saved.Calibration) -> Calibration:
+    return Calibration(
+        effect=entry.effect,
+        mean_weights=entry.mean_weights,
+        centres=entry.centres,
+        curve=entry.curve,
+        mean_curve=entry.mean_curve,
+    )
