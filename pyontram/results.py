@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.data.partitions import is_dask
-from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, warn
 from pyontram.fit.record import Fitted
-from pyontram.formula.training import Source
 from pyontram.inference import (
     assumptions,
     calibration,
@@ -28,20 +25,19 @@ from pyontram.inference import (
     scores,
     wald,
 )
+from pyontram.inference.at_hand import Inputs, RowsAtHand
 from pyontram.inference.baseline import baseline
 from pyontram.inference.bootstrap import Bootstrap, bootstrap
 from pyontram.inference.failure import failure, marked
 from pyontram.inference.refits import Refits
 from pyontram.io import archive
 from pyontram.predict import prediction
-from pyontram.predict.prediction import NewRows
+from pyontram.predict.rows import NewRows
 from pyontram.report import tables
 from pyontram.report.document import Summary
 from pyontram.report.grid import Grid
 from pyontram.report.plots import Plots
 from pyontram.report.summary import summarise
-
-Inputs = Mapping[str, Any] | None
 
 
 class Results:
@@ -52,7 +48,7 @@ class Results:
     """
 
     def __init__(self, fitted: Fitted, refits: Refits | None = None) -> None:
-        self.fitted, self._refits = fitted, refits
+        self.fitted, self._rows = fitted, RowsAtHand(fitted, refits)
 
     def __repr__(self) -> str:
         state = f" ({reason})" if (reason := failure(self.fitted)) else ""
@@ -112,7 +108,7 @@ class Results:
     @property
     def plot(self) -> Plots:
         """The figures, as ``fit.plot.forest()``."""
-        return Plots(self)
+        return Plots(self._rows)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the coefficients."""
@@ -125,7 +121,7 @@ class Results:
         check_choice("method", method, ("wald", "profile", "score"))
         if method == "wald":
             return wald.coefficients(self.fitted, alpha)[["lower", "upper"]]
-        return profile.intervals(self.refits, method, alpha)
+        return profile.intervals(self._rows.refits, method, alpha)
 
     def ratios(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
         """The model's own ratio with its interval; NaN where a scale term makes it vary."""
@@ -172,7 +168,7 @@ class Results:
                 levels or, for a continuous outcome, each row's own value. For ``mean``, the caps of restricted means.
             log: Whether to return logarithms, which stay exact far into the tails.
         """
-        source = self._source(newdata, inputs)
+        source = self._rows.source(newdata, inputs)
         return prediction.predict(self.fitted, source.data, type, at, log, source.inputs)
 
     def predict_interval(
@@ -184,22 +180,24 @@ class Results:
         simultaneous: bool = False,
     ) -> pd.DataFrame:
         """Predictions with confidence limits; ``simultaneous`` limits hold for all of a row's values at once."""
-        return marked(delta.predict_interval(self.new_rows(newdata), type, at, alpha, simultaneous), self.fitted)
+        return marked(
+            delta.predict_interval(self._rows.predictors(newdata), type, at, alpha, simultaneous), self.fitted
+        )
 
     def simulate(self, newdata: Any = None, draws: int = 1, seed: Any = None, inputs: Inputs = None) -> pd.DataFrame:
         """Outcomes drawn from each row's fitted distribution, without censoring; a column per draw."""
         check_count("draws", draws, 1, 10**8)
-        return prediction.simulate(self.new_rows(newdata, inputs), draws, seed)
+        return prediction.simulate(self._rows.predictors(newdata, inputs), draws, seed)
 
     def loglikeobs(self, newdata: Any = None, inputs: Inputs = None) -> pd.Series:
         """Each row's own, unweighted log-likelihood."""
-        source = self._source(newdata, inputs)
+        source = self._rows.source(newdata, inputs)
         rows = NewRows.of(self.fitted, source.data, source.inputs, outcome=True)
         return rows.expand(rows.log_likelihood(), name="loglike")
 
     def loglike(self, newdata: Any = None, inputs: Inputs = None, weights: Any = None) -> float:
         """The weighted log-likelihood of the complete rows. The fit's column of weights is used if it is there."""
-        rows = self._observed(newdata, inputs, weights)
+        rows = self._rows.observed(newdata, inputs, weights)
         return float(np.sum(rows.log_likelihood() * (1 if rows.table.weights is None else rows.table.weights)))
 
     def residuals(self, newdata: Any = None, type: str = "score", seed: Any = None, inputs: Inputs = None) -> Any:
@@ -213,12 +211,12 @@ class Results:
         if type in cox_residuals.TYPES and newdata is not None:
             raise PyontramError(f'type="{type}" is for the training rows. Leave newdata out, or use type="score".')
         if type in cox_residuals.TYPES or (type == "score" and newdata is None and self.fitted.likelihood == "partial"):
-            return cox_residuals.residuals(self.refits, type)
-        return assumptions.residuals(self._observed(newdata, inputs), type, seed)
+            return cox_residuals.residuals(self._rows.refits, type)
+        return assumptions.residuals(self._rows.observed(newdata, inputs), type, seed)
 
     def contributions(self, newdata: Any = None, inputs: Inputs = None) -> pd.DataFrame:
         """Each term's part of the linear predictor, row by row."""
-        return learnt.contributions(self.new_rows(newdata, inputs))
+        return learnt.contributions(self._rows.predictors(newdata, inputs))
 
     def history(self) -> pd.DataFrame:
         """The networks' training and held-out loss, by epoch and member."""
@@ -234,26 +232,26 @@ class Results:
         weights: Any = None,
     ) -> pd.DataFrame:
         """NLL and, if no row is censored, CRPS or RPS, Brier score, accuracy and QWK, with bootstrap intervals."""
-        return scores.table(self._observed(newdata, inputs, weights), replicates, alpha, seed)
+        return scores.table(self._rows.observed(newdata, inputs, weights), replicates, alpha, seed)
 
     def calibration(
         self, newdata: Any, bins: int = 10, inputs: Inputs = None, weights: Any = None, at: float | None = None
     ) -> pd.DataFrame:
         """Predicted beside observed shares. Under censoring: of events by the time ``at``, in ``bins`` of risk."""
-        return calibration.table(self._observed(newdata, inputs, weights), bins, at)
+        return calibration.table(self._rows.observed(newdata, inputs, weights), bins, at)
 
     def cross_validate(
         self, folds: int = 5, replicates: int = 1000, alpha: float = 0.05, seed: int = 0
     ) -> pd.DataFrame:
         """The scores of ``score``, each row predicted by a refit to the other folds."""
-        return crossvalidation.held_out(self.refits, folds, seed).table(replicates, alpha, seed)
+        return crossvalidation.held_out(self._rows.refits, folds, seed).table(replicates, alpha, seed)
 
     def added_value(
         self, term: str, newdata: Any = None, folds: int = 5, alpha: float = 0.05, seed: int = 0, inputs: Inputs = None
     ) -> pd.Series:
         """The gain in log score that a term brings on ``newdata``, or else by cross-validation. p is one-sided."""
-        new = None if newdata is None else self._source(newdata, inputs)
-        return crossvalidation.added_value(self.refits, term, new, folds, seed, alpha)
+        new = None if newdata is None else self._rows.source(newdata, inputs)
+        return crossvalidation.added_value(self._rows.refits, term, new, folds, seed, alpha)
 
     def wald_terms(self) -> pd.DataFrame:
         """A Wald test of each term's coefficients together."""
@@ -265,32 +263,32 @@ class Results:
 
     def drop1(self) -> pd.DataFrame:
         """A likelihood-ratio test of each term that no interaction contains."""
-        return marked(likelihood_ratio.drop1(self.refits), self.fitted)
+        return marked(likelihood_ratio.drop1(self._rows.refits), self.fitted)
 
     def score_test(self, alternative: str = "two-sided") -> pd.DataFrame:
         """A score test of each coefficient; ``alternative`` may be ``"less"`` or ``"greater"``."""
-        return marked(profile.score_test(self.refits, alternative), self.fitted)
+        return marked(profile.score_test(self._rows.refits, alternative), self.fitted)
 
     def robust(self) -> "Results":
         """The same fit with sandwich standard errors, in every table."""
-        fitted = self.refits.robust()
-        return Results(fitted, replace(self.refits, fitted=fitted))
+        fitted = self._rows.refits.robust()
+        return Results(fitted, replace(self._rows.refits, fitted=fitted))
 
     def bootstrap(self, replicates: int = 1000, seed: Any = 0) -> Bootstrap:
         """Refit to resampled subjects, or clusters."""
-        return bootstrap(self.refits, replicates, seed)
+        return bootstrap(self._rows.refits, replicates, seed)
 
     def brant(self) -> pd.DataFrame:
         """Brant's Wald test of proportional odds, overall and by term."""
-        return assumptions.brant(self.refits)
+        return assumptions.brant(self._rows.refits)
 
     def proportionality(self) -> pd.DataFrame:
         """A test of proportional odds or hazards for each term, with the formula that relaxes it, and ``overall``."""
-        return marked(proportionality.proportionality(self.refits), self.fitted)
+        return marked(proportionality.proportionality(self._rows.refits), self.fitted)
 
     def compare_links(self) -> pd.DataFrame:
         """The same terms under each link, best AIC first."""
-        return assumptions.compare_links(self.refits)
+        return assumptions.compare_links(self._rows.refits)
 
     def marginal_effects(
         self,
@@ -301,13 +299,13 @@ class Results:
         alpha: float = 0.05,
     ) -> pd.DataFrame:
         """The average change of a prediction per unit of each number, and between the levels of each factor."""
-        return marked(marginal.effects(self.population(newdata), variables, type, at, alpha), self.fitted)
+        return marked(marginal.effects(self._rows.population(newdata), variables, type, at, alpha), self.fitted)
 
     def marginal_means(
         self, by: str | Sequence[str], newdata: Any = None, type: str | None = None, at: Any = None, alpha: float = 0.05
     ) -> pd.DataFrame:
         """Predictions by factor, averaged equally over the other factors, with numbers at their mean."""
-        return marked(marginal.means(self.population(newdata), by, type, at, alpha), self.fitted)
+        return marked(marginal.means(self._rows.population(newdata), by, type, at, alpha), self.fitted)
 
     def probabilistic_index(
         self, newdata: Any = None, reference: Any = None, alpha: float = 0.05, latent: bool = False
@@ -329,39 +327,10 @@ class Results:
         """The ROC curve of a row against the reference, at the false positive rates ``at``."""
         return concordance.roc(self.fitted, concordance.shifts(self.fitted, newdata, reference, alpha), at)
 
-    @property
-    def refits(self) -> Refits:
-        if self._refits is None:
-            raise PyontramError(
-                "A loaded model holds no training rows. Pass data if the method takes any, or fit again."
-            )
-        return self._refits
 
-    def new_rows(self, data: Any, inputs: Inputs = None) -> NewRows:
-        source = self._source(data, inputs)
-        return NewRows.of(self.fitted, source.data, source.inputs)
-
-    def population(self, data: Any) -> marginal.Population:
-        source = self.refits.source if data is None else self._source(data, None)
-        return marginal.Population(self.fitted, source.data, source.weights)
-
-    def _source(self, data: Any, inputs: Inputs, weights: Any = None) -> Source:
-        if data is None:
-            source = self.refits.model.source
-            return replace(
-                source, weights=source.weights if weights is None else weights, inputs=inputs or source.inputs
-            )
-        data = data if is_dask(data) else as_frame(data)
-        named, cluster = (
-            name if name in data.columns else None for name in (self.fitted.encoder.weights, self.fitted.sample.cluster)
-        )
-        return Source(
-            self.fitted.encoder.parsed.text, data, named if weights is None else weights, cluster, inputs or {}
-        )
-
-    def _observed(self, data: Any, inputs: Inputs, weights: Any = None) -> NewRows:
-        source = self._source(data, inputs, weights)
-        return NewRows.of(self.fitted, source.data, source.inputs, True, source.weights, source.cluster)
+def refits_of(fit: Results) -> Refits:
+    """Return a fit's training rows, for the parts of this package that are handed a ``Results``."""
+    return fit._rows.refits
 
 
 def load(path: str | os.PathLike, nets: Mapping[str, Any] | None = None) -> Results:
@@ -374,7 +343,7 @@ def load(path: str | os.PathLike, nets: Mapping[str, Any] | None = None) -> Resu
 
 def anova(*fits: Results) -> pd.DataFrame:
     """Likelihood-ratio tests between nested fits to the same rows, from the smallest up."""
-    return likelihood_ratio.anova([fit.refits for fit in _checked(fits, "pt.anova(small, large)")])
+    return likelihood_ratio.anova([refits_of(fit) for fit in _checked(fits, "pt.anova(small, large)")])
 
 
 def table(fits: Mapping[str, Results] | Sequence[Results], ratios: bool = False, alpha: float = 0.05) -> Grid:

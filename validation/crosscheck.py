@@ -16,6 +16,7 @@ import pyontram as pt
 from pyontram.core.bases.steps import Steps
 from pyontram.r import bridge, translate
 from pyontram.r.compare import TOLERANCES, differences
+from pyontram.results import refits_of
 from validation import cases
 from validation.harness import markdown
 
@@ -34,7 +35,7 @@ def verdict(fit: pt.Results, table: pd.DataFrame, peer: str) -> str:
     theta = np.linalg.solve(convert, theirs["baseline"].to_numpy().reshape(-1, fitted.basis.size).T).T
     beta, gamma = np.split(theirs["coef"].to_numpy(), [len(fitted.estimate.beta)])
     moved = replace(fitted.estimate, theta=theta, beta=beta, gamma=gamma)
-    rows = fit.refits.block
+    rows = refits_of(fit).block
     by_row = moved.distribution(fitted.family, fitted.basis, rows).log_likelihood(rows.response).numpy()
     there = by_row @ rows.frequencies
     if fitted.family.link_name == "cauchit" and not peer.startswith("tram") and there <= fit.llf + 1e-9:
@@ -67,7 +68,7 @@ def recorded(case: dict, data: pd.DataFrame, fit: pt.Results) -> dict:
 
 def live(name: str, fit: pt.Results) -> list[dict]:
     rows = []
-    for peer in translate.applicable(fit.refits):
+    for peer in translate.applicable(refits_of(fit)):
         if version := bridge.version(peer):
             try:
                 rows.append(row(name, fit, pt.compare_with_r(fit, peer), f"{peer} {version}", "live"))

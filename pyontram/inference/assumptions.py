@@ -20,7 +20,7 @@ from pyontram.fit.uncertainty import standard_errors
 from pyontram.inference.proportionality import relaxing
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, term_columns
-from pyontram.predict.prediction import NewRows
+from pyontram.predict.rows import NewRows
 
 _LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
 

@@ -11,7 +11,8 @@ from pyontram.core.response import Response
 from pyontram.errors import PyontramError, check_count
 from pyontram.inference import empirical
 from pyontram.inference.scores import report_gaps
-from pyontram.predict.prediction import Curve, NewRows
+from pyontram.predict.curves import Curve
+from pyontram.predict.rows import NewRows
 
 
 def table(rows: NewRows, bins: int, at: Any) -> pd.DataFrame:

@@ -19,7 +19,8 @@ from pyontram.fit.record import Fitted
 from pyontram.inference.delta import spread
 from pyontram.inference.gradients import Linearised, needs_gradients
 from pyontram.inference.wald import combine, diverging, normal_table
-from pyontram.predict.prediction import Curve, NewRows, in_blocks
+from pyontram.predict.curves import Curve
+from pyontram.predict.rows import NewRows, in_blocks
 
 MOST_COUNTS = 100_000
 _COLUMNS = ["estimate", "lower", "upper"]

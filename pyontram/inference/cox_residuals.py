@@ -28,14 +28,14 @@ def residuals(refits: Refits, kind: str) -> pd.Series | pd.DataFrame:
     sums, event = likelihood.at(beta), likelihood.sets.event
     inverse = invert(sums.information(), np.zeros((0, len(beta))))[0]
     if kind in ("score", "martingale"):
-        values = sums.martingale() * (-rows.frequencies * refits.model.weighting.unit if kind == "score" else 1)
+        values = sums.martingale() * (-rows.frequencies * refits.prepared.weighting.unit if kind == "score" else 1)
     elif kind in ("coefficient_score", "dfbeta"):
         values = sums.row_scores()
         values = rows.frequencies[:, None] * values @ inverse if kind == "dfbeta" else values
     else:
         values = np.where(event[:, None], sums.schoenfeld(), np.nan)
         values = beta + rows.frequencies[event].sum() * values @ inverse if kind == "scaled_schoenfeld" else values
-    index, kept = refits.model.source.data.index, refits.model.tables.parts[0].kept
+    index, kept = refits.prepared.source.data.index, refits.prepared.tables.parts[0].kept
     full = np.full((len(index), *values.shape[1:]), np.nan)
     full[slice(None) if kept is None else kept] = values
     return pd.Series(full, index, name=kind) if full.ndim == 1 else pd.DataFrame(full, index, fitted.encoder.names)

@@ -15,12 +15,7 @@ from pyontram.inference.wald import normal_table, upper_tail
 from pyontram.inputs import repeats
 from pyontram.inputs.overlap import refuse_training_rows
 from pyontram.neural.folds import assign_folds, split_subjects
-from pyontram.predict.prediction import NewRows
-
-
-def _refit(refits: Refits, source: Source) -> Fitted:
-    options: dict[str, Any] = refits.options | {"checkpoint": None}
-    return refits.model.with_source(source).fit(**options).fitted
+from pyontram.predict.rows import NewRows
 
 
 def _scored(fitted: Fitted, source: Source) -> Scored:
@@ -38,7 +33,7 @@ def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) 
     source = replace(refits.source, formula=formula or refits.fitted.encoder.parsed.without(None))
     rows, generator, parts = refits.block, np.random.default_rng(seed), []
     weights = rows.frequencies
-    groups = repeats.groups(refits.fitted.encoder.parsed, refits.model.tables.parts[0], rows.cluster)
+    groups = repeats.groups(refits.fitted.encoder.parsed, refits.prepared.tables.parts[0], rows.cluster)
     if rows.cluster is None and groups is None and (weights % 1 == 0).all() and (weights > 1).any():
         shares = split_subjects(weights, folds, generator)
     else:
@@ -51,7 +46,7 @@ def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) 
                 "drop1() or wald_terms(), which need no baseline."
             )
         training, testing = (_weighted(source, part) for part in (weights - held, held))
-        parts.append(_scored(_refit(refits, training), testing))
+        parts.append(_scored(refits.to(training), testing))
     cluster = (
         None if source.cluster is None else np.concatenate([part.cluster for part in parts if part.cluster is not None])
     )
@@ -67,8 +62,8 @@ def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed:
     else:
         table = refits.fitted.encoder.table(new.data, new.inputs, True, new.weights, new.cluster)
         new = new if table.kept is None else new.take(table.kept)
-        refuse_training_rows(refits.fitted.encoder.parsed, refits.model.tables.parts[0], table)
-        smaller = _refit(refits, replace(refits.source, formula=reduced))
+        refuse_training_rows(refits.fitted.encoder.parsed, refits.prepared.tables.parts[0], table)
+        smaller = refits.to(replace(refits.source, formula=reduced))
         with_term, without = _scored(refits.fitted, new), _scored(smaller, new)
     losses: Any = [part.losses["nll"].to_numpy() for part in (with_term, without)]
     if not np.isfinite(losses).all():

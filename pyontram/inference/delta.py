@@ -20,7 +20,9 @@ from pyontram.fit.record import Fitted
 from pyontram.inference.gradients import Linearised, needs_gradients
 from pyontram.inference.wald import combine, critical_value
 from pyontram.optimize.chain import moves_of
-from pyontram.predict.prediction import CURVES, Curve, NewRows, as_levels, chosen_type, is_time, level_values
+from pyontram.predict.curves import CURVES, Curve, is_time, level_values
+from pyontram.predict.prediction import as_levels, chosen_type
+from pyontram.predict.rows import NewRows
 
 STEP = 1e-4
 """In standard errors. The central difference is then good to about 1e-9 of the result."""

@@ -17,7 +17,8 @@ from pyontram.core.stepwise import StepDistribution
 from pyontram.errors import PyontramError
 from pyontram.fit.record import Fitted
 from pyontram.optimize.chain import moves_of
-from pyontram.predict.prediction import Curve, NewRows, level_values
+from pyontram.predict.curves import Curve, level_values
+from pyontram.predict.rows import NewRows
 
 _CELLS = 2_000_000
 _NUDGE = 1e-4

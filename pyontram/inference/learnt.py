@@ -7,7 +7,7 @@ from pyontram.errors import PyontramError, listing
 from pyontram.fit.record import Fitted
 from pyontram.inference.wald import combine, normal_table, term_columns
 from pyontram.neural.ensemble import Ensemble
-from pyontram.predict.prediction import NewRows
+from pyontram.predict.rows import NewRows
 
 
 def ensemble_of(fitted: Fitted) -> Ensemble:

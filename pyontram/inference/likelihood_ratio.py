@@ -131,7 +131,7 @@ def drop1(refits: Refits) -> pd.DataFrame:
         if label in outermost:
             keep = {part: np.flatnonzero(labels != label) for part, labels in owners.items()}
             problem, found = refits.solve(
-                refits.model.rows.transform(methodcaller("select", encoder.strata.kept, **keep))
+                refits.prepared.rows.transform(methodcaller("select", encoder.strata.kept, **keep))
             )
             loglik, df = attained(found), int(problem.free.sum())
             rows[label] = {"loglik": loglik, "aic": 2 * (df - loglik)} | ratio_test(

@@ -16,7 +16,9 @@ from pyontram.fit.record import Fitted
 from pyontram.formula import syntax
 from pyontram.inference.delta import summed
 from pyontram.inference.wald import normal_table
-from pyontram.predict.prediction import NewRows, chosen_type, is_time, level_values
+from pyontram.predict.curves import is_time, level_values
+from pyontram.predict.prediction import chosen_type
+from pyontram.predict.rows import NewRows
 
 MAX_GRID = 100_000
 REFINEMENTS = 4

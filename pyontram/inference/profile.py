@@ -89,7 +89,7 @@ def _limit(statistic: Callable[[float], float], start: float, step: float, targe
 def intervals(refits: Refits, method: str, alpha: float) -> pd.DataFrame:
     check_alpha(alpha)
     refits.fitted.uncertainty.require_likelihood(f"A {method} interval")
-    (problem, best), estimate = refits.solve(), refits.fitted.estimate
+    (problem, best), estimate = refits.solved(), refits.fitted.estimate
     reach, rows = -ndtri(alpha / 2), []
     for j, error in enumerate(estimate.uncertainty.errors):
         restriction = Restriction(problem, best, j)
@@ -109,7 +109,7 @@ def intervals(refits: Refits, method: str, alpha: float) -> pd.DataFrame:
 def score_test(refits: Refits, alternative: str) -> pd.DataFrame:
     check_choice("alternative", alternative, ("two-sided", "less", "greater"))
     refits.fitted.uncertainty.require_likelihood("A score test")
-    (problem, best), names = refits.solve(), refits.fitted.encoder.names
+    (problem, best), names = refits.solved(), refits.fitted.encoder.names
     z = np.array([Restriction(problem, best, j).score(0.0) for j in range(len(names))])
     p = {"two-sided": 2 * ndtr(-np.abs(z)), "less": ndtr(z), "greater": ndtr(-z)}[alternative]
     return pd.DataFrame({"z": z, "p": p}, names)

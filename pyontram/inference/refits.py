@@ -1,8 +1,8 @@
 """A fit together with its training rows, for the methods that fit again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,35 +10,40 @@ from pyontram.core.bases.steps import Steps
 from pyontram.core.family import Family
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
-from pyontram.errors import PyontramError
+from pyontram.errors import PyontramError, warn
 from pyontram.fit.classical.fit import without_empty_steps
 from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.posing import pose
+from pyontram.fit.prepare import Prepared
 from pyontram.fit.record import Fitted
+from pyontram.fit.solve import Solution
 from pyontram.formula.training import Source
 from pyontram.optimize.newton import Maximum
-
-if TYPE_CHECKING:
-    from pyontram.model import Model
 
 
 @dataclass(frozen=True)
 class Refits:
-    """``options`` are the arguments that ``fit`` was given."""
+    """What a method needs to fit again.
+
+    Attributes:
+        maximum: Where the fit's climb ended, so that no method repeats it; ``None`` beside networks.
+        fit: Fits prepared data with the settings of the first fit. A second argument receives its warnings.
+    """
 
     fitted: Fitted
-    model: "Model"
-    options: dict[str, Any]
+    prepared: Prepared
+    maximum: Maximum | None
+    fit: Callable[..., Solution]
 
     @property
     def rows(self) -> Partitions[Rows]:
         """The training rows, without the columns that the fit dropped."""
         kept = {part: getattr(self.fitted.encoder, part).kept for part in ("strata", "shift", "scale")}
-        return self.model.rows.transform(methodcaller("select", **kept))
+        return self.prepared.rows.transform(methodcaller("select", **kept))
 
     @property
     def corners(self) -> np.ndarray | None:
-        return None if self.model.corners is None else self.model.corners[:, self.fitted.encoder.strata.kept]
+        return None if self.prepared.corners is None else self.prepared.corners[:, self.fitted.encoder.strata.kept]
 
     @property
     def block(self) -> Rows:
@@ -50,11 +55,11 @@ class Refits:
     def source(self) -> Source:
         """The data, with only the rows that the fit used."""
         self._require_memory()
-        kept = self.model.tables.parts[0].kept
-        return self.model.source if kept is None else self.model.source.take(kept)
+        kept = self.prepared.tables.parts[0].kept
+        return self.prepared.source if kept is None else self.prepared.source.take(kept)
 
     def _require_memory(self) -> None:
-        if self.model.rows.lazy:
+        if self.prepared.rows.lazy:
             raise PyontramError(
                 "This needs the rows in memory, but the fit is to a Dask frame. Refit on a pandas sample."
             )
@@ -79,13 +84,23 @@ class Refits:
         problem = self.problem(rows, family, corners)
         return problem, problem.solve()[0]
 
+    def solved(self) -> tuple[Fitter, Maximum]:
+        """Return the fit's own problem and maximum. The problem is posed anew, as it holds a copy of the rows."""
+        assert self.maximum is not None
+        return self.prepared.problem(), self.maximum
+
+    def to(self, source: Source) -> Fitted:
+        """Return the same kind of model fitted to other rows, or with another formula."""
+        return self.fit(self.prepared.with_source(source), warn).fitted
+
     def coarse(self) -> "Refits":
         """Return the same model as an ordinal one on a few steps that all strata share, if it has a step h."""
         if not isinstance(self.fitted.basis, Steps):
             return self
         self._require_memory()
-        model = self.model.coarse()
-        return Refits(model.fitted(), model, self.options)
+        prepared = self.prepared.coarse()
+        solution = self.fit(prepared)
+        return Refits(solution.fitted, prepared, solution.maximum, self.fit)
 
     def robust(self) -> Fitted:
         """Return the fit with the sandwich covariance."""
@@ -94,7 +109,7 @@ class Refits:
         )
         if self.fitted.uncertainty.robust:
             return self.fitted
-        problem, found = self.solve()
+        problem, found = self.solved()
         uncertainty = problem.covariance(found, robust=True).uncertainty
         estimate = replace(self.fitted.estimate, theta=problem.split(found.point)[0], uncertainty=uncertainty)
         basis, estimate = without_empty_steps(problem.basis, estimate)

@@ -10,7 +10,7 @@ from pyontram.core.moments import crps
 from pyontram.errors import PyontramError, check_alpha, check_count, warn
 from pyontram.fit.record import Fitted
 from pyontram.inference.bootstrap import independent_units, percentile_limits, resample
-from pyontram.predict.prediction import NewRows, in_blocks
+from pyontram.predict.rows import NewRows, in_blocks
 
 _RANGES = {"crps": (0, np.inf), "rps": (0, 1), "brier": (0, 2), "accuracy": (0, 1), "qwk": (-1, 1)}
 

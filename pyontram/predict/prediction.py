@@ -1,246 +1,27 @@
-"""New data to predictive distributions, and those to one row of output per row of input."""
+"""Predictions as the frames that users get: one row per row of input, under the caller's index."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from datetime import date, timedelta
-from functools import cached_property, partial
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from pyontram import limits
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Distribution
-from pyontram.core.matrix import Matrix
-from pyontram.core.moments import mean, restricted_mean
+from pyontram.core.moments import mean
 from pyontram.data.partitions import is_dask
-from pyontram.data.table import Table, as_frame
-from pyontram.errors import PyontramError, check_choice, name_rows, warn
+from pyontram.data.table import as_frame
+from pyontram.errors import PyontramError, check_choice, warn
 from pyontram.fit.record import Fitted
-from pyontram.formula.outcome import Continuous
+from pyontram.predict.curves import CURVES, Curve, level_values
+from pyontram.predict.rows import NewRows, in_blocks
 
-CURVES = ("cdf", "survivor", "density", "hazard", "cumhazard", "odds", "trafo")
 TYPES = ("proba", "class", *CURVES, "quantile", "mean", "lp")
 EXTRAPOLATED = 0.05
 """The probability beyond the follow-up from which an unrestricted mean gets a warning."""
-
-
-@dataclass(frozen=True)
-class NewRows:
-    """The complete rows of new data, as terms.
-
-    ``offset`` includes the networks' shift; ``by_member`` is that shift, ``(members, rows, terms)``.
-    """
-
-    fitted: Fitted
-    index: pd.Index
-    table: Table
-    strata: Matrix
-    shift: Matrix
-    scale: Matrix
-    offset: np.ndarray | None
-    curves: np.ndarray | None = None
-    by_member: np.ndarray | None = None
-    stratum: np.ndarray | None = None
-
-    @classmethod
-    def of(
-        cls,
-        fitted: Fitted,
-        data: Any,
-        inputs: Mapping[str, Any] | None = None,
-        outcome: bool = False,
-        weights: Any = None,
-        cluster: str | None = None,
-    ) -> "NewRows":
-        frame, encoder, ensemble = as_frame(data), fitted.encoder, fitted.ensemble
-        table = encoder.table(frame, inputs, outcome, weights, cluster)
-        strata, shift = (d.build(encoder.evaluator, table, everything=True) for d in (encoder.strata, encoder.shift))
-        stratum = encoder.stratum(table)
-        _check_estimable(fitted, strata.beside(shift), table, stratum)
-        strata, shift = strata.select(encoder.strata.kept), shift.select(encoder.shift.kept)
-        rows = cls(
-            fitted,
-            frame.index,
-            table,
-            strata,
-            shift,
-            encoder.scale.build(encoder.evaluator, table),
-            encoder.offset(table),
-            stratum=stratum,
-        )
-        if ensemble is None or not len(table):
-            return rows
-        learnt = ensemble.learnt(encoder.evaluator, table)
-        by_member = ensemble.calibration.shifts(learnt)
-        table.refuse(
-            ~np.isfinite(by_member).all(axis=(0, 2)), "A network's output is not finite", "Check these inputs."
-        )
-        return replace(
-            rows,
-            offset=by_member.mean(axis=0).sum(axis=1) + (0 if rows.offset is None else rows.offset),
-            curves=ensemble.calibration.curves(learnt),
-            by_member=by_member,
-        )
-
-    @cached_property
-    def _at_estimate(self) -> Distribution:
-        return self.distribution()
-
-    def distribution(self, change: np.ndarray | None = None) -> Distribution:
-        """Return the predictive distribution; ``change`` is added to the parameters, for a derivative."""
-        fitted = self.fitted
-        estimate = fitted.estimate if change is None else fitted.estimate.moved(change)
-        found = estimate.distribution(fitted.family, fitted.basis, self, fitted.encoder.parsed.form == "count")
-        if change is not None:
-            return replace(found, unmoved=self._at_estimate.theta)
-        if self.strata.width:
-            steps = fitted.basis.to_steps(found.theta)[:, 1:].numpy()
-            self.table.refuse(
-                (steps < -1e-7 * np.abs(fitted.estimate.theta).max()).any(axis=1),
-                "h would decrease",
-                "Their strata variables lie outside the range of the fit, where the model is not defined.",
-            )
-        return found
-
-    def latent(self) -> Distribution:
-        """Return the distribution on which responses are read: a count is then the interval that it stands for."""
-        return replace(self.distribution(), counts=False)
-
-    def expand(self, values: np.ndarray, columns: Any = None, name: str | None = None) -> Any:
-        """Put back the incomplete rows as NaN, under the caller's index."""
-        if self.table.kept is not None:
-            full = np.full((len(self.index), *values.shape[1:]), np.nan)
-            full[self.table.kept] = values
-            values = full
-        return (
-            pd.Series(values, self.index, name=name) if values.ndim == 1 else pd.DataFrame(values, self.index, columns)
-        )
-
-    def log_likelihood(self) -> np.ndarray:
-        encoder = self.fitted.encoder
-        response = encoder.outcome.read(encoder.evaluator, self.table)
-        return self.latent().log_likelihood(response).numpy()
-
-
-def _check_estimable(fitted: Fitted, design: Matrix, table: Table, stratum: np.ndarray | None) -> None:
-    encoder = fitted.encoder
-    kept = np.array(encoder.strata.kept + [len(encoder.strata.all_names) + at for at in encoder.shift.kept], dtype=int)
-    wrong = np.zeros(len(table), bool)
-    for position, alias in zip(np.setdiff1d(np.arange(design.width), kept), fitted.aliases):
-        relation = np.zeros(design.width)
-        constants, relation[kept] = np.split(alias, [len(alias) - len(kept)])
-        constant, relation[position] = constants[0 if stratum is None else stratum], -1
-        size = np.abs(design.times(np.maximum(relation, 0))) + np.abs(design.times(np.minimum(relation, 0)))
-        wrong |= np.abs(design.times(relation) + constant) > 1e-4 * (size + np.abs(constant)) + 1e-9
-    if wrong.any():
-        warn(
-            f"The prediction for {name_rows(table.index[wrong])} depends on a column that the fit had to drop, so "
-            "the data do not determine it. It takes that coefficient as 0."
-        )
-
-
-def in_blocks(function: Callable[[Distribution], Any], distribution: Distribution, width: int) -> np.ndarray:
-    """Apply a function that gives ``width`` values per row, a few rows at a time."""
-    if len(distribution) * width > limits.PREDICTION_CELLS:
-        raise PyontramError(
-            f"This prediction has {len(distribution) * width:,} cells, past the limit of "
-            f"{limits.PREDICTION_CELLS:,}. Predict fewer rows at a time, or fewer values with at=."
-        )
-    size = max(200_000 // max(width, 1), 1)
-    starts = range(0, max(len(distribution), 1), size)
-    return np.concatenate([np.asarray(function(distribution.take(slice(at, at + size)))) for at in starts])
-
-
-class Curve:
-    """One type of prediction, at given values, as a function of the distribution."""
-
-    def __init__(self, fitted: Fitted, kind: str, at: Any, log: bool = False) -> None:
-        self.fitted, self.kind, self.log = fitted, "density" if kind == "proba" else kind, log
-        ordinal = fitted.ordinal
-        if kind == "proba" and ordinal is None and fitted.encoder.parsed.form != "count":
-            raise PyontramError('type="proba" needs a discrete outcome. Use "cdf" or "density", with at=.')
-        if kind == "mean" and (ordinal is not None or fitted.encoder.parsed.form == "count"):
-            raise PyontramError('type="mean" takes at=, the cap of a restricted mean, for a continuous outcome only.')
-        if kind in ("density", "hazard") and isinstance(fitted.basis, Steps) and fitted.encoder.parsed.form != "count":
-            raise PyontramError(
-                f'This fit has a step h, so the outcome has no {kind}. Refit with baseline="smooth", or ask for '
-                'type="cdf", "survivor" or "cumhazard".'
-            )
-        if at is None and (ordinal is None or kind == "quantile"):
-            what = "probabilities" if kind == "quantile" else "values of the outcome"
-            raise PyontramError(f'type="{kind}" needs at=, a list of {what}.')
-        self.labels = list(ordinal.levels) if at is None and ordinal else np.ravel(np.array(at, dtype=object)).tolist()
-        self.absent = np.zeros(len(self.labels), bool)
-        if ordinal is not None and kind != "quantile":
-            positions = ordinal.positions(np.array(self.labels, dtype=object), "at=")
-            if (positions < 0).any():
-                raise PyontramError("at= has a missing value. List levels of the outcome.")
-            self.values, self.absent = ordinal.rank[positions], ~np.isin(positions, ordinal.observed)
-            return
-        if any(isinstance(v, date | timedelta | np.datetime64 | np.timedelta64) for v in np.ravel(at)):
-            raise PyontramError(
-                f"at= must hold numbers in the unit of {fitted.outcome_name}, not dates or durations. For days, "
-                "divide a duration by pandas.Timedelta(days=1)."
-            )
-        self.values = pd.to_numeric(pd.Series(self.labels), errors="coerce").to_numpy(dtype=float)
-        if np.isnan(self.values).any() or (kind == "quantile" and ((self.values < 0) | (self.values > 1)).any()):
-            raise PyontramError(f"at= must hold {'probabilities' if kind == 'quantile' else 'numbers'}, not {at!r}.")
-        if kind == "mean" and is_time(fitted) and (self.values < 0).any():
-            raise PyontramError(f"Time starts at 0, so at= must not be negative for a restricted mean; got {at!r}.")
-
-    def __call__(self, distribution: Distribution) -> np.ndarray:
-        if self.kind == "quantile":
-            return distribution.quantile(self.values[None])
-        if self.kind == "mean":
-            return restricted_mean(distribution, self.values)
-        return self.evaluate(distribution, self.values[None], self.absent)
-
-    def evaluate(self, distribution: Distribution, y: np.ndarray, absent: np.ndarray) -> np.ndarray:
-        outcome, basis, rate = self.fitted.encoder.outcome, self.fitted.basis, self.kind in ("density", "hazard")
-        if isinstance(basis, Smooth) and isinstance(outcome, Continuous):
-            before = (y < basis.start) | ((y == 0) & (outcome.starts_at_zero and not rate))
-            y = np.where(before, -np.inf, y)
-        if self.kind == "trafo":
-            return distribution.trafo(y).numpy()
-        if self.kind in ("density", "hazard"):
-            value = getattr(distribution, f"log_{self.kind}")(y)
-            value = torch.where(torch.from_numpy(absent), -np.inf, value)
-            if isinstance(basis, Smooth) and basis.log and not distribution.counts and (y == 0).any():
-                value = torch.where(torch.from_numpy(y == 0), _log_hazard_at_zero(distribution), value)
-        elif self.kind == "cumhazard":
-            # Where the hazard is too small to hold, its logarithm is still that of the CDF.
-            lower = distribution.log_cdf(y)
-            value = torch.where(lower < -40, lower, torch.log(-distribution.log_survivor(y)))
-        elif self.kind == "odds":
-            value = distribution.log_cdf(y) - distribution.log_survivor(y)
-        else:
-            value = getattr(distribution, f"log_{self.kind}")(y)
-        return (value if self.log else value.exp()).numpy()
-
-
-def _log_hazard_at_zero(distribution: Distribution) -> torch.Tensor:
-    """Return the limit under a logarithm, where the hazard near 0 is a power of y: infinite, constant or 0."""
-    nearer, near = distribution.log_hazard(np.array([[1e-290, 1e-200]])).split(1, dim=1)
-    return torch.where((nearer - near).abs() < 1e-6, near, torch.where(nearer > near, np.inf, -np.inf))
-
-
-def is_time(fitted: Fitted) -> bool:
-    """Whether the outcome cannot be negative."""
-    outcome = fitted.encoder.outcome
-    return isinstance(outcome, Continuous) and (outcome.log or outcome.starts_at_zero or outcome.time)
-
-
-def level_values(fitted: Fitted) -> np.ndarray | None:
-    """Return the observed levels of an ordinal outcome as numbers; a mean needs them."""
-    if fitted.ordinal is None:
-        return None
-    if any(isinstance(level, str) for level in fitted.ordinal.levels):
-        raise PyontramError('The levels are text, so they have no mean. Use type="proba", or number the levels.')
-    return np.array(fitted.ordinal.levels, dtype=float)[fitted.ordinal.observed]
 
 
 def chosen_type(fitted: Fitted, kind: str | None, at: Any) -> str:

@@ -12,7 +12,7 @@ from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, check_choice, listing
 from pyontram.fit.posing import pose
 from pyontram.r import bridge, translate
-from pyontram.results import Results
+from pyontram.results import Results, refits_of
 
 TOLERANCES = {"coef": 0.02, "se": 0.005, "baseline": 0.02, "loglik": 1e-3, "cdf": 2e-3}
 """What R's optimisers leave: in standard errors for coef and se, relative for baseline, else absolute."""
@@ -31,7 +31,7 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     fit.fitted.uncertainty.require_classical(
         "A comparison with R", "Compare the model without its cs() and ci() terms."
     )
-    refits = fit.refits
+    refits = refits_of(fit)
     able = translate.applicable(refits)
     if peer is not None:
         check_choice("peer", peer, translate.PEERS)
@@ -58,7 +58,7 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
         # The weights as given, read as frequencies: that is what R's functions report.
         plain = replace(refits.block, cluster=None)
         problem = pose(fitted.family, fitted.basis, Partitions([plain]), refits.corners, sampling=False)
-        covariance = problem.covariance(problem.solve()[0]).uncertainty.covariance / refits.model.weighting.unit
+        covariance = problem.covariance(problem.solve()[0]).uncertainty.covariance / refits.prepared.weighting.unit
         errors = pd.Series(np.sqrt(np.diag(covariance)), errors.index)
     return differences(fit, errors, cdf, theirs).assign(peer=peer, version=bridge.version(peer))
 

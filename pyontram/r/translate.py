@@ -52,7 +52,7 @@ def applicable(refits: Refits) -> list[str]:
         # With strata, tram fixes their differences at the scale's value too, so only the first has that scale.
         and not (basis.fixed.any() and rows.strata.width)
         and not (family.scale_shift and rows.scale.width and rows.offset is not None)
-        and not (default_basis and refits.model.recipe and refits.model.recipe.extrapolate),
+        and not (default_basis and refits.prepared.recipe and refits.prepared.recipe.extrapolate),
         "ordinal": kind == "ordinal" and (family.scale_shift or not rows.scale.width),
         "MASS": kind == "ordinal" and plain and basis.size > 1 and rows.shift.width > 0,
         "survival": linear and kind in ("exact", "right", "interval"),
@@ -75,7 +75,7 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
     fitted, rows, kind = refits.fitted, refits.block, response_kind(refits)
     family, basis, response = fitted.family, fitted.basis, rows.response
     columns: dict[str, Any] = {"lower": response.lower, "upper": response.upper}
-    columns["w"] = rows.frequencies * refits.model.weighting.unit
+    columns["w"] = rows.frequencies * refits.prepared.weighting.unit
     columns["o"] = np.zeros(len(rows)) if rows.offset is None else rows.offset
     if kind == "counting":
         assert response.entry is not None
@@ -125,7 +125,7 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _support(refits: Refits, basis: Smooth, kind: str) -> dict[str, Any]:
-    recipe = refits.model.recipe
+    recipe = refits.prepared.recipe
     if basis.inner is not None or recipe is None:
         return {}
     # Where tram follows the same rule it finds the support itself, so that the rule is checked too.

@@ -1,7 +1,7 @@
 """Figures of a fit, in matplotlib. Each takes an axes, or makes one, and returns it."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,13 @@ from pyontram.core.distribution import tensor
 from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, require
 from pyontram.fit.record import Fitted
-from pyontram.inference import assumptions, learnt, wald
+from pyontram.inference import assumptions, calibration, delta, learnt, wald
+from pyontram.inference.at_hand import RowsAtHand
+from pyontram.inference.baseline import baseline
 from pyontram.inference.failure import failure
 from pyontram.inputs.image import Images, read
-from pyontram.predict.prediction import is_time
-
-if TYPE_CHECKING:
-    from pyontram.results import Results
+from pyontram.predict.curves import is_time
+from pyontram.predict.prediction import predict
 
 MOST_CURVES = 20
 MOST_JUMPS = 1_000
@@ -53,8 +53,8 @@ def _shades(count: int) -> Any:
 class Plots:
     """The figures of one fit, as ``fit.plot.forest()``. Without ``data`` they use the training rows."""
 
-    def __init__(self, results: "Results") -> None:
-        self._fit, self._fitted = results, results.fitted
+    def __init__(self, rows: RowsAtHand) -> None:
+        self._rows, self._fitted = rows, rows.fitted
 
     def _axes(self, ax: Any, **size: Any) -> Any:
         """Return the axes to draw on, with the mark of a fit that failed."""
@@ -68,7 +68,11 @@ class Plots:
         """Odds or hazard ratios with their intervals; coefficients, if the model has no ratio."""
         fitted, table = self._fitted, wald.coefficients(self._fitted, alpha)
         ratios = fitted.effect.name is not None and wald.has_ratio(fitted).any()
-        table = self._fit.ratios(alpha).iloc[:, :3] if ratios else table[["estimate", "lower", "upper"]]
+        table = (
+            wald.ratios(fitted, table[["lower", "upper"]]).iloc[:, :3]
+            if ratios
+            else table[["estimate", "lower", "upper"]]
+        )
         separated = pd.Series(fitted.estimate.separated, table.index)
         table = table.mask(separated, axis=0)[table.iloc[:, 0].notna() | separated]
         if table.iloc[:, 0].isna().all():
@@ -98,7 +102,7 @@ class Plots:
             raise PyontramError(
                 f"This plot is for an ordinal outcome of up to {MOST_CURVES} levels. Use plot.curves()."
             )
-        people = self._fit.population(data)
+        people = self._rows.population(data)
         grid, ax = people.grid(variable), self._axes(ax)
         table, levels = self._banded(grid, "proba", None, alpha), self._fitted.ordinal.levels
         factor = people.levels(variable) is not None
@@ -119,13 +123,13 @@ class Plots:
 
     def _banded(self, data: Any, kind: str, at: Any, alpha: float, inputs: Any = None) -> pd.DataFrame:
         if self._fitted.uncertainty.covers_predictions:
-            return self._fit.predict_interval(data, kind, at, alpha=alpha)
-        values = self._fit.predict(data, kind, at, inputs=inputs).to_numpy().ravel()
+            return delta.predict_interval(self._rows.predictors(data), kind, at, alpha, simultaneous=False)
+        values = predict(self._fitted, data, kind, at, False, inputs).to_numpy().ravel()
         return pd.DataFrame({"estimate": values, "lower": np.nan, "upper": np.nan})
 
     def latent(self, data: Any, ax: Any = None, inputs: Mapping[str, Any] | None = None) -> Any:
         """The latent density of the first row of ``data``, cut into the levels' probabilities."""
-        fitted, rows = self._fitted, self._fit.new_rows(data, inputs)
+        fitted, rows = self._fitted, self._rows.predictors(data, inputs)
         if fitted.ordinal is None or not len(rows.table):
             raise PyontramError("This plot needs an ordinal outcome and a complete row. Use plot.curves().")
         distribution, link, ax = rows.distribution().take(slice(1)), fitted.family.link, self._axes(ax)
@@ -185,7 +189,7 @@ class Plots:
             lower, upper = max(lower, fitted.basis.start), min(upper, fitted.basis.follow_up)
             at = np.arange(np.ceil(upper) + 1) if discrete else np.linspace(lower, upper, 200)
         if at is None and isinstance(fitted.basis, Steps):
-            at = _jumps(fitted, self._fit.new_rows(data, inputs).stratum)
+            at = _jumps(fitted, self._rows.predictors(data, inputs).stratum)
         style = "steps-post" if isinstance(fitted.basis, Steps) and not discrete else "default"
         labels = fitted.ordinal.levels if at is None and fitted.ordinal else list(at)
         table, ax = self._banded(data, type, at, alpha, inputs), self._axes(ax)
@@ -206,7 +210,7 @@ class Plots:
         self, data: Any, bins: int = 10, ax: Any = None, inputs: Mapping[str, Any] | None = None, at: Any = None
     ) -> Any:
         """Observed against predicted shares in ``data``, which should be new rows."""
-        table, ax = self._fit.calibration(data, bins, inputs=inputs, at=at), self._axes(ax)
+        table, ax = calibration.table(self._rows.observed(data, inputs), bins, at), self._axes(ax)
         ax.axline((0, 0), slope=1, color="0.6", linewidth=1)
         if table.index.nlevels == 1:
             ax.plot(table["predicted"], table["observed"], "o-")
@@ -221,12 +225,12 @@ class Plots:
 
     def proportional_odds(self, ax: Any = None) -> Any:
         """Each coefficient from a separate logistic regression at each threshold, beside the common one."""
-        slopes, errors = assumptions.slopes_by_threshold(self._fit.refits)
+        slopes, errors = assumptions.slopes_by_threshold(self._rows.refits)
         cuts, columns = slopes.shape
         ax = self._axes(ax, figsize=(6.4, 1.6 + 0.14 * columns * (cuts + 1)))
         # In standard errors of the common estimate, so that columns in any unit share one axis.
-        unit, common = self._fit.bse.to_numpy(), self._fit.params.to_numpy()
-        for cut, (name, colour) in enumerate(zip(self._fit.baseline.index, _shades(cuts))):
+        unit, common = self._fitted.uncertainty.errors, self._fitted.estimate.coefficients
+        for cut, (name, colour) in enumerate(zip(baseline(self._fitted).index, _shades(cuts))):
             places = np.arange(columns) + 0.7 * (cut + 0.5) / cuts - 0.35
             ax.errorbar(
                 (slopes[cut] - common) / unit,
@@ -238,7 +242,7 @@ class Plots:
                 label=_plain(name),
             )
         ax.axvline(0, color="0.6", linewidth=1)
-        ax.set_yticks(range(columns), [_plain(name) for name in self._fit.params.index])
+        ax.set_yticks(range(columns), [_plain(name) for name in self._fitted.encoder.names])
         ax.set(ylim=(columns - 0.5, -0.5), xlabel="own less common slope, in standard errors of the latter")
         ax.legend(title="threshold", loc="center left", bbox_to_anchor=(1, 0.5))
         return ax
@@ -251,8 +255,10 @@ class Plots:
         A linear term or spline gets a 95% band. A ``cs(x)`` gets each member's curve, whose spread is no such band.
         """
         if term in wald.term_columns(self._fitted):
-            return self._linear_term(learnt.linear_curve(self._fit.new_rows(data, inputs), str(term)), self._axes(ax))
-        curves, ax = learnt.member_curves(self._fit.new_rows(data, inputs), term), self._axes(ax)
+            return self._linear_term(
+                learnt.linear_curve(self._rows.predictors(data, inputs), str(term)), self._axes(ax)
+            )
+        curves, ax = learnt.member_curves(self._rows.predictors(data, inputs), term), self._axes(ax)
         numeric = curves.index.dtype.kind == "f"
         x = curves.index if numeric else [_plain(level) for level in curves.index]
         ax.plot(x, curves.to_numpy(), "-" if numeric else ".", color="C0", alpha=0.3, linewidth=1)
@@ -293,7 +299,7 @@ class Plots:
     ) -> Any:
         """The images to which a network gives the lowest and the highest shift."""
         check_count("count", count, 1, 50)
-        at, rows = learnt.position(self._fitted, term), self._fit.new_rows(data, inputs)
+        at, rows = learnt.position(self._fitted, term), self._rows.predictors(data, inputs)
         plan = learnt.ensemble_of(self._fitted).architecture.terms[at]
         images = next((branch.source for branch in plan.branches if isinstance(branch.source, Images)), None)
         if images is None or rows.by_member is None:

@@ -13,7 +13,7 @@ from statsmodels.duration.survfunc import SurvfuncRight
 import pyontram as pt
 from pyontram.core.response import Response
 from pyontram.inference.empirical import share_up_to
-from pyontram.results import Results
+from pyontram.results import Results, refits_of
 from tests.conftest import simulate
 
 
@@ -102,7 +102,7 @@ def test_an_estimable_contrast_survives_separation(data, cluster):
 def test_a_failed_fit_is_marked_everywhere(data, tmp_path):
     good = pt.Polr("y ~ x + g", data).fit()
     fitted = replace(good.fitted, estimate=replace(good.fitted.estimate, converged=False))
-    failed = Results(fitted, replace(good.refits, fitted=fitted))
+    failed = Results(fitted, replace(refits_of(good), fitted=fitted))
     anova = pt.anova(pt.Polr("y ~ x", data).fit(), failed)
     shown = [repr(failed), pt.table([good, failed]).as_latex(), failed.plot.forest().get_title("right")]
     shown += [table.to_string() for table in (failed.tidy(), failed.odds_ratios(), failed.marginal_effects(), anova)]

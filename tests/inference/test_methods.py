@@ -11,6 +11,7 @@ from sklearn.metrics import cohen_kappa_score, log_loss
 
 import pyontram as pt
 from pyontram.core.distribution import tensor
+from pyontram.predict.rows import NewRows
 from tests.conftest import simulate
 
 
@@ -230,7 +231,7 @@ def test_marginal_effects_of_transforms_use_the_fitted_rows(data):
 def test_effect_on_a_mean_keeps_its_error_where_h_is_flat():
     data = simulate(80).assign(value=lambda d: d["x"] + np.log(d["value"]) + 4 * (d["s"] == "v"))
     fit = pt.Colr("value | s ~ x", data, order=4).fit()
-    assert (fit.new_rows(data).distribution().theta[:, [1, -1]] == 0).any()
+    assert (NewRows.of(fit.fitted, data).distribution().theta[:, [1, -1]] == 0).any()
     assert fit.marginal_effects("x")["se"].item() < 0.2
 
 

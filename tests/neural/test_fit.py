@@ -15,6 +15,7 @@ from torch import nn
 import pyontram as pt
 from pyontram.neural.folds import assign_folds
 from pyontram.neural.training import Trainer
+from pyontram.results import refits_of
 from tests.conftest import simulate
 from validation.experiments import impropriety
 
@@ -113,7 +114,7 @@ def test_added_value_finds_a_real_input_but_not_noise():
 
 
 def test_folds_keep_clusters_whole(data):
-    folds = assign_folds(pt.Polr("y ~ x", data, cluster="id").rows.parts[0], 5, np.random.default_rng(0))
+    folds = assign_folds(pt.Polr("y ~ x", data, cluster="id").prepared.rows.parts[0], 5, np.random.default_rng(0))
     assert (pd.Series(folds).groupby(data["id"]).nunique() == 1).all() and set(np.bincount(folds)) == {80}
 
 
@@ -145,8 +146,8 @@ def test_own_linear_network_is_the_linear_model_and_stays_untouched(data, tmp_pa
 
 def test_refits_keep_a_network_given_by_its_label(data):
     fit = pt.Polr("y ~ cs(.)", data[["y", "x", "z"]], nets={"cs(.)": nn.Linear(2, 1)}).fit(**QUICK)
-    source = replace(fit.refits.source, formula="y ~ cs(x, z)")
-    assert list(fit.refits.model.with_source(source).nets) == ["cs(x, z)"]
+    source = replace(refits_of(fit).source, formula="y ~ cs(x, z)")
+    assert list(refits_of(fit).prepared.with_source(source).nets) == ["cs(x, z)"]
 
 
 class Root(nn.Linear):

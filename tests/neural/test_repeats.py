@@ -25,7 +25,7 @@ def repeated(pictures=60, times=5):
 
 def folds_of(formula, data, **options):
     model = pt.Polr(formula, data, **options)
-    table, _, folds = training_folds(model.encoder, model.tables.parts[0], 5, 0)
+    table, _, folds = training_folds(model.prepared.encoder, model.prepared.tables.parts[0], 5, 0)
     return pd.Series(folds, table.index)
 
 
@@ -79,7 +79,7 @@ def test_a_stock_phrase_is_a_category():
 
 
 def test_too_few_groups():
-    rows = pt.Polr("y ~ subject", repeated()).rows.parts[0]
+    rows = pt.Polr("y ~ subject", repeated()).prepared.rows.parts[0]
     with pytest.raises(pt.PyontramError, match="70 groups"):
         assign_folds(rows, 70, np.random.default_rng(0), repeated()["subject"].to_numpy())
 
@@ -92,7 +92,7 @@ def test_repeated_noise_predicts_nothing_out_of_fold():
 
 
 def guard(formula, training, new):
-    encoder = pt.Polr(formula, training).encoder
+    encoder = pt.Polr(formula, training).prepared.encoder
     refuse_training_rows(encoder.parsed, *(encoder.table(frame, outcome=True) for frame in (training, new)))
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import pyontram as pt
 from pyontram.r import bridge, translate
-from pyontram.results import Results
+from pyontram.results import Results, refits_of
 
 PEERS = [
     (pt.Polr, "y | s ~ x + g", {"weights": "w"}, "ordinal"),
@@ -33,7 +33,7 @@ def test_a_wrong_number_disagrees(r, data):
     fit = pt.Polr("y ~ x + g", data).fit()
     estimate = fit.fitted.estimate
     fitted = replace(fit.fitted, estimate=replace(estimate, beta=estimate.beta * [1.01, 1, 1]))
-    table = pt.compare_with_r(Results(fitted, replace(fit.refits, fitted=fitted)), "ordinal")
+    table = pt.compare_with_r(Results(fitted, replace(refits_of(fit), fitted=fitted)), "ordinal")
     assert table.loc["coef", "agrees"].tolist() == [False, True, True]
 
 
@@ -68,7 +68,7 @@ def test_an_error_in_r_is_ours(r):
 
 def test_no_name_or_level_of_the_users_reaches_r(data):
     data = data.assign(**{"quit()": data["g"].map({"a": "a", "b": "stop('b')", "c": "c"})})
-    sent = str(translate.translate(pt.Polr("y | s ~ x + `quit()`", data).fit().refits))
+    sent = str(translate.translate(refits_of(pt.Polr("y | s ~ x + `quit()`", data).fit())))
     assert "quit" not in sent and "stop" not in sent
 
 

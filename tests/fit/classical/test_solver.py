@@ -14,6 +14,7 @@ from pyontram import limits
 from pyontram.fit.classical import chunks, fitter, problem, start
 from pyontram.formula import design
 from pyontram.optimize import newton
+from pyontram.results import refits_of
 from tests.conftest import simulate
 from validation import cases
 
@@ -30,7 +31,7 @@ def same(fit, other, rtol=1e-7):
 def test_random_models_have_true_derivatives_and_reach_a_maximum(seed):
     case, data = cases.random_case(seed)
     fit = cases.fit(case, data)
-    solved, found = fit.refits.solve()
+    solved, found = refits_of(fit).solve()
     assert found.converged
     assert_allclose(fit.loglike(), fit.llf, rtol=1e-10)
     # Between the start and the maximum no constraint is tight, so every direction is feasible.
@@ -43,7 +44,7 @@ def test_random_models_have_true_derivatives_and_reach_a_maximum(seed):
 
 
 def test_constrained_maximum_equals_a_general_optimiser(data):
-    solved, found = pt.Colr("value ~ x", data, order=14, support=(1, 6)).fit().refits.solve()
+    solved, found = refits_of(pt.Colr("value ~ x", data, order=14, support=(1, 6)).fit()).solve()
     assert (np.abs(solved.constraints @ found.point) < 1e-10).any()
 
     def loss(point):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pyontram as pt
+from pyontram.results import refits_of
 from validation import baselines
 
 
@@ -63,9 +64,9 @@ def test_ties_are_never_ignored(data):
 def test_refits_keep_the_first_kind_of_h(data):
     tied = np.arange(len(data)) < 30
     model = pt.Colr("value ~ x", data.assign(value=data["value"].mask(tied, 3.0)))
-    assert model.with_source(model.source.take(np.flatnonzero(~tied))).fit().fitted.likelihood == "steps"
+    assert refits_of(model.fit()).to(model.prepared.source.take(np.flatnonzero(~tied))).likelihood == "steps"
     model = pt.Colr("value ~ x", data.assign(value=data["value"].mask(np.arange(len(data)) < 10, 3.0)))
-    assert model.with_source(model.source.take(np.arange(150))).fit().fitted.likelihood == "density"
+    assert refits_of(model.fit()).to(model.prepared.source.take(np.arange(150))).likelihood == "density"
 
 
 def test_the_default_agrees_with_steps_on_random_outcomes():

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import pyontram as pt
 from pyontram.fit.classical import problem
 from pyontram.inference import delta
+from pyontram.results import refits_of
 from tests.conftest import simulate
 
 DATA = simulate(80).assign(level=lambda d: (d["value"] * 8).round(), n=lambda d: (d["value"] * 8).round())
@@ -62,8 +63,8 @@ def test_robust_cox_curves_have_the_variance_of_each_clusters_influence():
     fit, new = model.fit(), data[:4]
 
     def curve(cluster, change):
-        rows = replace(fit.refits.block, weights=1 + change * (data["id"] == cluster).to_numpy())
-        refit, found = fit.refits.solve(model.rows.transform(lambda _: rows))
+        rows = replace(refits_of(fit).block, weights=1 + change * (data["id"] == cluster).to_numpy())
+        refit, found = refits_of(fit).solve(model.prepared.rows.transform(lambda _: rows))
         theta, _, beta, _, _ = refit.split(found.point)
         moved = replace(fit.fitted, estimate=replace(fit.fitted.estimate, theta=theta, beta=beta))
         return pt.Results(moved).predict(new, "trafo", [2.5, 3.5]).to_numpy().ravel()

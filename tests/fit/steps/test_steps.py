@@ -17,6 +17,7 @@ from pyontram.core.response import Response
 from pyontram.fit import choice
 from pyontram.fit.partial.likelihood import PartialLikelihood
 from pyontram.fit.partial.risksets import RiskSets
+from pyontram.results import refits_of
 from tests.conftest import simulate
 
 STEPS = {"baseline": "steps"}
@@ -115,7 +116,7 @@ def test_sums_over_risk_sets_hold_for_risks_of_any_size(rows):
 
 def test_times_that_differ_by_rounding_are_tied(data):
     data["time"] = data["time"].round(1)
-    rows = [pt.Coxph(f"Surv({t}, event) ~ x", data, **STEPS).rows.parts[0] for t in ("time", "(time + z) - z")]
+    rows = [pt.Coxph(f"Surv({t}, event) ~ x", data, **STEPS).prepared.rows.parts[0] for t in ("time", "(time + z) - z")]
     assert len(np.unique(rows[1].response.lower)) > len(np.unique(rows[0].response.lower))
     assert_allclose(*(PartialLikelihood.of(part).at(np.ones(1)).value for part in rows))
 
@@ -212,5 +213,7 @@ def test_networks_take_steps(formula, data, tmp_path):
     fit.save(tmp_path / "fit")
     assert_allclose(pt.load(tmp_path / "fit").predict(data, "mean"), fit.predict(data, "mean"))
     assert set(fit.simulate(data).to_numpy().ravel()) <= {*data["cost"], *data["hi"]}
-    other = fit.refits.model.with_source(replace(fit.refits.source, formula=formula.partition("~")[0] + "~ x"))
+    other = refits_of(fit).prepared.with_source(
+        replace(refits_of(fit).source, formula=formula.partition("~")[0] + "~ x")
+    )
     assert other.basis == fit.fitted.basis.options

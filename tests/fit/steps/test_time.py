@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import pyontram as pt
+from pyontram.results import refits_of
 
 KINDS = ["smooth", "steps"]
 
@@ -124,7 +125,7 @@ def entering_late(seed):
 def test_the_highest_peak_is_kept_and_a_rival_is_named():
     with pytest.warns(pt.PyontramWarning, match="several peaks"):
         fit = entering_late(9).fit()
-    refit, found = fit.refits.solve()
+    refit, found = refits_of(fit).solve()
     rival = found.rival
     assert rival.evaluation.value < fit.llf - 0.01 and abs(refit.split(rival.point)[2][0] - fit.params["x"]) > 0.05
     assert refit.climb(rival.point).evaluation.value == pytest.approx(rival.evaluation.value)

@@ -1,0 +1,84 @@
+"""From prepared data to the record of a fit, by the fitter that the model calls for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pyontram.core.bases.steps import Steps
+from pyontram.core.bases.thresholds import Thresholds
+from pyontram.core.distribution import Basis
+from pyontram.fit import findings
+from pyontram.fit.classical.fit import coefficient_notes, estimate, without_empty_steps
+from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.classical.problem import Problem, coded
+from pyontram.fit.estimate import Estimate
+from pyontram.fit.prepare import Prepared
+from pyontram.fit.record import Fitted
+from pyontram.formula.encoder import Encoder
+from pyontram.formula.outcome import Stepped
+from pyontram.neural.ensemble import Ensemble
+from pyontram.neural.fit import fit_networks
+from pyontram.neural.schedule import Settings
+from pyontram.optimize.newton import Maximum
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The record of a fit and, without networks, the ``maximum`` in the coordinates of ``Prepared.problem``."""
+
+    fitted: Fitted
+    maximum: Maximum | None
+
+
+def solve(settings: Settings, prepared: Prepared, tell: Callable[[str], None] = lambda note: None) -> Solution:
+    """Fit the model, and ``tell`` each note as soon as it is known."""
+    neural = bool(prepared.encoder.parsed.networks)
+    problem = prepared.problem("cpu" if neural else settings.device)
+    encoder, collinear = findings.without_collinear(prepared.encoder, problem)
+    on_data = prepared.notes + collinear
+    for note in on_data:
+        tell(note)
+
+    on_fit: list[str] = []
+    maximum, networks = None, None
+    if neural:
+        basis, result, networks = _with_networks(prepared, problem, encoder, settings)
+    else:
+        maximum, null_loglik = problem.solve()
+        result, on_fit = estimate(problem, maximum, null_loglik)
+        basis, result = without_empty_steps(problem.basis, result)
+    on_fit += coefficient_notes(result, encoder.names)
+    for note in on_fit:
+        tell(note)
+
+    # Sampling weights were divided by their mean; the totals are reported for the weights as given.
+    unit = prepared.weighting.unit
+    loglik, null_loglik = (problem.rescaled(value, unit) for value in (result.loglik, result.null_loglik))
+    result = replace(result, loglik=loglik, null_loglik=null_loglik)
+    sample, aliases = replace(prepared.sample, weight=unit * problem.weight), problem.location.aliases
+    fitted = Fitted(
+        prepared.family, encoder, basis, result, sample, aliases, on_data + on_fit, networks, prepared.choice
+    )
+    return Solution(fitted, maximum)
+
+
+def _with_networks(
+    prepared: Prepared, linear: Fitter, encoder: Encoder, settings: Settings
+) -> tuple[Basis, Estimate, Ensemble]:
+    """Fit the networks, which see steps as the levels of an ordinal outcome."""
+    assert isinstance(linear, Problem)
+    basis, corners = linear.basis, linear.corners
+    if isinstance(basis, Steps):
+        if not linear.plain:
+            basis = without_empty_steps(basis, estimate(linear, *linear.solve())[0])[0]
+        assert isinstance(basis, Steps)
+        encoder = replace(encoder, outcome=Stepped(**vars(encoder.outcome), steps=basis))
+        rows = linear.rows.transform(partial(coded, basis))
+        linear = Problem(prepared.family, Thresholds(basis.size), rows, corners, sampling=linear.sampling)
+    result, networks = fit_networks(linear, encoder, prepared.tables.parts[0], corners, prepared.nets, settings)
+    origin = replace(
+        result.uncertainty.origin, fitter="networks", weights="sampling" if linear.sampling else "frequency"
+    )
+    if networks.inference and not len(result.coefficients):
+        origin = replace(origin, estimator="information")
+    return basis, replace(result, uncertainty=replace(result.uncertainty, origin=origin)), networks

@@ -1,0 +1,61 @@
+"""Which rows a method works on: those that the caller gives or, without any, the training rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pyontram.data.partitions import is_dask
+from pyontram.data.table import as_frame
+from pyontram.errors import PyontramError
+from pyontram.fit.record import Fitted
+from pyontram.formula.training import Source
+from pyontram.inference.marginal import Population
+from pyontram.inference.refits import Refits
+from pyontram.predict.rows import NewRows
+
+Inputs = Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class RowsAtHand:
+    """A fit and, unless it was loaded from a file, its ``training`` rows. ``data=None`` always means those."""
+
+    fitted: Fitted
+    training: Refits | None
+
+    @property
+    def refits(self) -> Refits:
+        """The training rows, for a method that cannot do without them."""
+        if self.training is None:
+            raise PyontramError(
+                "A loaded model holds no training rows. Pass data if the method takes any, or fit again."
+            )
+        return self.training
+
+    def source(self, data: Any, inputs: Inputs = None, weights: Any = None) -> Source:
+        """Return the data with the fit's columns of weights and clusters, if they are there."""
+        if data is None:
+            source = self.refits.prepared.source
+            return replace(
+                source, weights=source.weights if weights is None else weights, inputs=inputs or source.inputs
+            )
+        data, encoder = data if is_dask(data) else as_frame(data), self.fitted.encoder
+        if weights is None and encoder.weights in data.columns:
+            weights = encoder.weights
+        cluster = self.fitted.sample.cluster if self.fitted.sample.cluster in data.columns else None
+        return Source(encoder.parsed.text, data, weights, cluster, inputs or {})
+
+    def predictors(self, data: Any, inputs: Inputs = None) -> NewRows:
+        """Return the rows that have all predictors."""
+        source = self.source(data, inputs)
+        return NewRows.of(self.fitted, source.data, source.inputs)
+
+    def observed(self, data: Any, inputs: Inputs = None, weights: Any = None) -> NewRows:
+        """Return the rows that have the outcome too, with their weights and clusters."""
+        source = self.source(data, inputs, weights)
+        return NewRows.of(self.fitted, source.data, source.inputs, True, source.weights, source.cluster)
+
+    def population(self, data: Any) -> Population:
+        """Return the rows over which predictions are averaged."""
+        source = self.refits.source if data is None else self.source(data)
+        return Population(self.fitted, source.data, source.weights)

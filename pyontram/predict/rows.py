@@ -1,0 +1,143 @@
+"""New rows, encoded as the training rows were, and their predictive distributions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyontram import limits
+from pyontram.core.distribution import Distribution
+from pyontram.core.matrix import Matrix
+from pyontram.data.table import Table, as_frame
+from pyontram.errors import PyontramError, name_rows, warn
+from pyontram.fit.record import Fitted
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The complete rows of new data, as terms.
+
+    ``offset`` includes the networks' shift; ``by_member`` is that shift, ``(members, rows, terms)``.
+    """
+
+    fitted: Fitted
+    index: pd.Index
+    table: Table
+    strata: Matrix
+    shift: Matrix
+    scale: Matrix
+    offset: np.ndarray | None
+    curves: np.ndarray | None = None
+    by_member: np.ndarray | None = None
+    stratum: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        fitted: Fitted,
+        data: Any,
+        inputs: Mapping[str, Any] | None = None,
+        outcome: bool = False,
+        weights: Any = None,
+        cluster: str | None = None,
+    ) -> "NewRows":
+        frame, encoder, ensemble = as_frame(data), fitted.encoder, fitted.ensemble
+        table = encoder.table(frame, inputs, outcome, weights, cluster)
+        strata, shift = (d.build(encoder.evaluator, table, everything=True) for d in (encoder.strata, encoder.shift))
+        stratum = encoder.stratum(table)
+        _check_estimable(fitted, strata.beside(shift), table, stratum)
+        strata, shift = strata.select(encoder.strata.kept), shift.select(encoder.shift.kept)
+        rows = cls(
+            fitted,
+            frame.index,
+            table,
+            strata,
+            shift,
+            encoder.scale.build(encoder.evaluator, table),
+            encoder.offset(table),
+            stratum=stratum,
+        )
+        if ensemble is None or not len(table):
+            return rows
+        learnt = ensemble.learnt(encoder.evaluator, table)
+        by_member = ensemble.calibration.shifts(learnt)
+        table.refuse(
+            ~np.isfinite(by_member).all(axis=(0, 2)), "A network's output is not finite", "Check these inputs."
+        )
+        return replace(
+            rows,
+            offset=by_member.mean(axis=0).sum(axis=1) + (0 if rows.offset is None else rows.offset),
+            curves=ensemble.calibration.curves(learnt),
+            by_member=by_member,
+        )
+
+    @cached_property
+    def _at_estimate(self) -> Distribution:
+        return self.distribution()
+
+    def distribution(self, change: np.ndarray | None = None) -> Distribution:
+        """Return the predictive distribution; ``change`` is added to the parameters, for a derivative."""
+        fitted = self.fitted
+        estimate = fitted.estimate if change is None else fitted.estimate.moved(change)
+        found = estimate.distribution(fitted.family, fitted.basis, self, fitted.encoder.parsed.form == "count")
+        if change is not None:
+            return replace(found, unmoved=self._at_estimate.theta)
+        if self.strata.width:
+            steps = fitted.basis.to_steps(found.theta)[:, 1:].numpy()
+            self.table.refuse(
+                (steps < -1e-7 * np.abs(fitted.estimate.theta).max()).any(axis=1),
+                "h would decrease",
+                "Their strata variables lie outside the range of the fit, where the model is not defined.",
+            )
+        return found
+
+    def latent(self) -> Distribution:
+        """Return the distribution on which responses are read: a count is then the interval that it stands for."""
+        return replace(self.distribution(), counts=False)
+
+    def expand(self, values: np.ndarray, columns: Any = None, name: str | None = None) -> Any:
+        """Put back the incomplete rows as NaN, under the caller's index."""
+        if self.table.kept is not None:
+            full = np.full((len(self.index), *values.shape[1:]), np.nan)
+            full[self.table.kept] = values
+            values = full
+        return (
+            pd.Series(values, self.index, name=name) if values.ndim == 1 else pd.DataFrame(values, self.index, columns)
+        )
+
+    def log_likelihood(self) -> np.ndarray:
+        encoder = self.fitted.encoder
+        response = encoder.outcome.read(encoder.evaluator, self.table)
+        return self.latent().log_likelihood(response).numpy()
+
+
+def _check_estimable(fitted: Fitted, design: Matrix, table: Table, stratum: np.ndarray | None) -> None:
+    encoder = fitted.encoder
+    kept = np.array(encoder.strata.kept + [len(encoder.strata.all_names) + at for at in encoder.shift.kept], dtype=int)
+    wrong = np.zeros(len(table), bool)
+    for position, alias in zip(np.setdiff1d(np.arange(design.width), kept), fitted.aliases):
+        relation = np.zeros(design.width)
+        constants, relation[kept] = np.split(alias, [len(alias) - len(kept)])
+        constant, relation[position] = constants[0 if stratum is None else stratum], -1
+        size = np.abs(design.times(np.maximum(relation, 0))) + np.abs(design.times(np.minimum(relation, 0)))
+        wrong |= np.abs(design.times(relation) + constant) > 1e-4 * (size + np.abs(constant)) + 1e-9
+    if wrong.any():
+        warn(
+            f"The prediction for {name_rows(table.index[wrong])} depends on a column that the fit had to drop, so "
+            "the data do not determine it. It takes that coefficient as 0."
+        )
+
+
+def in_blocks(function: Callable[[Distribution], Any], distribution: Distribution, width: int) -> np.ndarray:
+    """Apply a function that gives ``width`` values per row, a few rows at a time."""
+    if len(distribution) * width > limits.PREDICTION_CELLS:
+        raise PyontramError(
+            f"This prediction has {len(distribution) * width:,} cells, past the limit of "
+            f"{limits.PREDICTION_CELLS:,}. Predict fewer rows at a time, or fewer values with at=."
+        )
+    size = max(200_000 // max(width, 1), 1)
+    starts = range(0, max(len(distribution), 1), size)
+    return np.concatenate([np.asarray(function(distribution.take(slice(at, at + size)))) for at in starts])
