@@ -1,7 +1,5 @@
 import copy
 import pickle
-import subprocess
-import sys
 from dataclasses import replace
 
 import matplotlib.pyplot as plt
@@ -17,6 +15,7 @@ from pyontram.neural.folds import assign_folds
 from pyontram.neural.training import Trainer
 from pyontram.results import refits_of
 from tests.conftest import simulate
+from tests.neural.launch import run_twice
 from validation.experiments import impropriety
 
 QUICK = {"seed": 0, "progress": False, "epochs": 8}
@@ -206,13 +205,7 @@ torch.distributed.destroy_process_group()
 
 
 def test_two_processes_train_as_one(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-    processes = [subprocess.Popen([sys.executable, "-c", WORKER, tmp_path, str(rank)]) for rank in range(2)]
-    try:
-        assert [process.wait(240) for process in processes] == [0, 0]
-    finally:
-        for process in processes:
-            process.kill()
+    run_twice(WORKER, tmp_path, monkeypatch)
     data = simulate(320)
     first, second = (pt.load(tmp_path / str(rank)).predict(data) for rank in range(2))
     assert_array_equal(first, second)

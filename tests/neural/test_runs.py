@@ -2,7 +2,6 @@
 
 import io
 import json
-import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from torch import nn
 
 import pyontram as pt
 from pyontram.neural.members import has_bfloat16
+from tests.neural.launch import run_twice
 from tests.neural.test_backbones import noise, vision
 
 QUICK = {"seed": 0, "progress": False, "epochs": 2, "ensemble": 2}
@@ -139,13 +139,7 @@ torch.distributed.destroy_process_group()
 
 
 def test_processes_agree_on_a_users_module_and_resume_without_a_shared_disk(tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-    processes = [subprocess.Popen([sys.executable, "-c", WORKER, tmp_path, str(rank)]) for rank in range(2)]
-    try:
-        assert [process.wait(240) for process in processes] == [0, 0]
-    finally:
-        for process in processes:
-            process.kill()
+    run_twice(WORKER, tmp_path, monkeypatch)
     first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
     assert first == second and not (tmp_path / "disk 1").exists()
     assert_allclose(first["resumed"], first["whole"], atol=1e-5)
