@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pyontram.errors import PyontramError, PyontramWarning
 
 if TYPE_CHECKING:
-    from pyontram.inputs.options import Cnn, Pretrained
+    from pyontram.data.inputs.options import Cnn, Pretrained
     from pyontram.presets import MCC, QWK, BoxCox, Colr, Coxph, Lehmann, Lm, Polr, Survreg
     from pyontram.r.compare import compare_with_r
     from pyontram.results import Results, anova, load, table
@@ -35,7 +35,7 @@ __all__ = [
 
 # Importing torch takes over a second, so each name is imported when it is first used.
 _HOMES = {
-    **dict.fromkeys(["Cnn", "Pretrained"], "inputs.options"),
+    **dict.fromkeys(["Cnn", "Pretrained"], "data.inputs.options"),
     **dict.fromkeys(["Results", "anova", "load", "table"], "results"),
     "compare_with_r": "r.compare",
 }

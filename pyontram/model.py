@@ -11,11 +11,11 @@ import torch
 from pyontram.core.bases.recipe import Recipe
 from pyontram.core.family import Family
 from pyontram.errors import PyontramError, nearest, warn
+from pyontram.fit.neural.schedule import Settings
 from pyontram.fit.prepare import Prepared
 from pyontram.fit.solve import solve
 from pyontram.formula.training import Source
 from pyontram.inference.refits import Refits
-from pyontram.neural.schedule import Settings
 from pyontram.results import Results
 
 OPTIONS = ("weights", "weight_type", "cluster", "scale_shift", "inputs", "nets", "context")

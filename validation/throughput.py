@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import pyontram as pt
-from pyontram.neural.convolutions import Convolutions
+from pyontram.fit.neural.convolutions import Convolutions
 from validation.harness import timed
 
 ROWS, BATCH, MEMBERS, LEVELS = 4_000, 64, 5, 7

@@ -9,11 +9,11 @@ from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Basis
 from pyontram.core.family import Effect, Family
 from pyontram.fit.estimate import Estimate
+from pyontram.fit.neural.ensemble import Ensemble
 from pyontram.fit.uncertainty import Uncertainty
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.outcome import Ordinal
 from pyontram.formula.training import Sample
-from pyontram.neural.ensemble import Ensemble
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from pyontram.fit.classical.fit import coefficient_notes, estimate, without_empt
 from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.classical.problem import Problem, coded
 from pyontram.fit.estimate import Estimate
+from pyontram.fit.neural.ensemble import Ensemble
+from pyontram.fit.neural.fit import fit_networks
+from pyontram.fit.neural.schedule import Settings
 from pyontram.fit.prepare import Prepared
 from pyontram.fit.record import Fitted
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.outcome import Stepped
-from pyontram.neural.ensemble import Ensemble
-from pyontram.neural.fit import fit_networks
-from pyontram.neural.schedule import Settings
 from pyontram.optimize.newton import Maximum
 
 

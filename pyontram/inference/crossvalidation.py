@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.data.inputs import repeats
+from pyontram.data.inputs.overlap import refuse_training_rows
 from pyontram.errors import PyontramError, check_count
+from pyontram.fit.neural.folds import assign_folds, split_subjects
 from pyontram.fit.record import Fitted
 from pyontram.formula.training import Source
 from pyontram.inference.refits import Refits
 from pyontram.inference.scores import Scored
 from pyontram.inference.wald import normal_table, upper_tail
-from pyontram.inputs import repeats
-from pyontram.inputs.overlap import refuse_training_rows
-from pyontram.neural.folds import assign_folds, split_subjects
 from pyontram.predict.rows import NewRows
 
 

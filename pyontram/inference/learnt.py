@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from pyontram.errors import PyontramError, listing
+from pyontram.fit.neural.ensemble import Ensemble
 from pyontram.fit.record import Fitted
 from pyontram.inference.wald import combine, normal_table, term_columns
-from pyontram.neural.ensemble import Ensemble
 from pyontram.predict.rows import NewRows
 
 

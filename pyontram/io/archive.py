@@ -16,10 +16,10 @@ from pydantic import ValidationError
 import pyontram
 from pyontram.core.bases.steps import Steps
 from pyontram.core.links import LINKS
+from pyontram.data.inputs.tabular import Tabular
 from pyontram.errors import PyontramError, listing
 from pyontram.fit.record import Fitted
 from pyontram.formula import functions, syntax
-from pyontram.inputs.tabular import Tabular
 from pyontram.io import container, migrations
 from pyontram.io.schema import VERSION
 from pyontram.io.schema.model import Model

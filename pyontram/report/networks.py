@@ -1,8 +1,8 @@
 """What the summary says of a fit's networks."""
 
 from pyontram.errors import listing
+from pyontram.fit.neural.ensemble import Ensemble
 from pyontram.fit.record import Fitted
-from pyontram.neural.ensemble import Ensemble
 from pyontram.report.document import Facts
 
 BARELY_IDENTIFIED = 0.9

@@ -9,6 +9,7 @@ import pandas as pd
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import tensor
+from pyontram.data.inputs.image import Images, read
 from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, require
 from pyontram.fit.record import Fitted
@@ -16,7 +17,6 @@ from pyontram.inference import assumptions, calibration, delta, learnt, wald
 from pyontram.inference.at_hand import RowsAtHand
 from pyontram.inference.baseline import baseline
 from pyontram.inference.failure import failure
-from pyontram.inputs.image import Images, read
 from pyontram.predict.curves import is_time
 from pyontram.predict.prediction import predict
 

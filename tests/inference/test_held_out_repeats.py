@@ -2,7 +2,7 @@ import pytest
 
 import pyontram as pt
 from pyontram.inference import crossvalidation
-from tests.neural.test_repeats import fresh, repeated
+from tests.fit.neural.test_repeats import fresh, repeated
 
 QUICK = {"seed": 0, "progress": False, "epochs": 1, "ensemble": 1}
 

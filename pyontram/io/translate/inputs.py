@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from pyontram.inputs.branches import Branch, TermPlan
-from pyontram.inputs.image import Images
-from pyontram.inputs.options import Cnn
-from pyontram.inputs.pretrained import Backbone
-from pyontram.inputs.tabular import Scaling, Tabular
-from pyontram.inputs.text import Words
+from pyontram.data.inputs.branches import Branch, TermPlan
+from pyontram.data.inputs.image import Images
+from pyontram.data.inputs.options import Cnn
+from pyontram.data.inputs.pretrained import Backbone
+from pyontram.data.inputs.tabular import Scaling, Tabular
+from pyontram.data.inputs.text import Words
+from pyontram.fit.neural.shapes import WIDE_FROM, Shape, TermShape
 from pyontram.io.schema import networks as saved
 from pyontram.io.translate.encoding import read_design, write_design
-from pyontram.neural.shapes import WIDE_FROM, Shape, TermShape
 
 
 def write_term(term: TermPlan, shape: TermShape, rows: int) -> saved.Term:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pyontram.fit.neural.ensemble import Calibration, Ensemble
+from pyontram.fit.neural.members import Layout
+from pyontram.fit.neural.terms import Architecture
+from pyontram.fit.neural.training import History
 from pyontram.io.schema import networks as saved
 from pyontram.io.translate.bases import read_basis, write_basis
 from pyontram.io.translate.inputs import read_term, write_term
-from pyontram.neural.ensemble import Calibration, Ensemble
-from pyontram.neural.members import Layout
-from pyontram.neural.terms import Architecture
-from pyontram.neural.training import History
 
 
 def write_ensemble(ensemble: Ensemble) -> saved.Networks:

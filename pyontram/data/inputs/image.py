@@ -1,0 +1,160 @@
+"""Images as a network's input: paths, encoded bytes, arrays or PIL images, of any size."""
+
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from torch import Tensor
+
+from pyontram.data.inputs import fingerprints, picture_files
+from pyontram.data.inputs.axes import channels_last
+from pyontram.data.inputs.picture_files import UNREADABLE, is_array
+from pyontram.data.table import Table
+from pyontram.errors import PyontramError, name_rows
+
+IN_MEMORY_BYTES = 2**30
+"""Decoded images beyond this go to a temporary file, from which batches are read as they are needed."""
+_FACTS = ["height", "width", "type", "darkest", "brightest", "fingerprint"]
+
+
+def read(cell: Any, channel_axis: int | None = None) -> np.ndarray:
+    """Return one image as height × width × channels, upright and in its own number type."""
+    return channels_last(picture_files.read(cell), channel_axis if is_array(cell) else 2)
+
+
+class Pixels:
+    """Decoded and standardised images, ``(n, height, width, channels)`` in half precision.
+
+    ``facts`` has a row on each as it was given: its size, number type, range as shares of white, and fingerprint.
+    """
+
+    def __init__(self, values: np.ndarray, facts: pd.DataFrame) -> None:
+        self.values, self.facts = torch.from_numpy(values), facts
+
+    def batch(self, rows: Tensor, device: torch.device) -> Any:
+        picked = self.values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return picked.to(device).float().movedim(-1, -3)
+
+
+@dataclass(frozen=True)
+class Images:
+    """Brightness is a share of white: 255 for bytes, ``white_16`` for 16 bits, and ``white`` for other types.
+
+    ``channel_axis`` is where the user says that bare arrays have their channels.
+    """
+
+    name: str
+    height: int
+    width: int
+    channels: int
+    white: float = 1.0
+    mean: tuple[float, ...] = (0.0,)
+    deviation: tuple[float, ...] = (1.0,)
+    white_16: float = 65535.0
+    channel_axis: int | None = None
+
+    @classmethod
+    def learn(
+        cls, name: str, table: Table, size: int | None, largest: int, channel_axis: int | None = None
+    ) -> "Images":
+        """Choose a common shape, whose longer side is ``size``, or the images' own up to ``largest``."""
+        cells, shapes, peak, peak_16 = table.columns[name], [], 0.0, 0
+        sample = np.unique(np.linspace(0, len(cells) - 1, 256).astype(int))
+        images = cls(name, 1, 1, 1, channel_axis=channel_axis)
+        for row in sample:
+            try:
+                pixels = read(cells[row], channel_axis)
+            except UNREADABLE:
+                continue  # named below, with every other unreadable row
+            shapes.append(pixels.shape)
+            if pixels.dtype.name == "uint16":
+                peak_16 = max(peak_16, int(pixels.max()))
+            elif pixels.dtype.name != "uint8":
+                peak = max(peak, float(np.abs(pixels * 1.0).max()))
+        images = replace(images, channels=max((shape[2] for shape in shapes), default=1))
+        if len(shapes) < len(sample):
+            images._decode(table)
+        height, width, _ = np.median(shapes, axis=0)
+        zoom = (size or min(max(height, width), largest)) / max(height, width)
+        return replace(
+            images,
+            height=max(round(height * zoom), 1),
+            width=max(round(width * zoom), 1),
+            white=1.0 if peak <= 1.5 else 255.0 if peak <= 255 else peak,
+            # Scanners store 10, 12 or 14 bits in 16.
+            white_16=2.0 ** max(peak_16.bit_length(), 8) - 1 if peak_16 else 65535.0,
+        )
+
+    def standardised(self, table: Table) -> "Images":
+        """Centre and scale each channel as the training images are. That takes in any number of bits out of 16."""
+        images = replace(self, white_16=65535.0)
+        sample = np.unique(np.linspace(0, len(table) - 1, 256).astype(int))
+        values = images._decode(table.take(sample)).values.numpy().astype(np.float32)
+        mean, deviation = values.mean((0, 1, 2), dtype=float), values.std((0, 1, 2), dtype=float)
+        return replace(
+            images, mean=tuple(mean.tolist()), deviation=tuple(np.where(deviation > 0, deviation, 1).tolist())
+        )
+
+    def encode(self, table: Table) -> Pixels:
+        return self._decode(table, learnt=True)
+
+    def _decode(self, table: Table, learnt: bool = False) -> Pixels:
+        shape = (len(table), self.height, self.width, self.channels)
+        if 2 * np.prod(shape) > IN_MEMORY_BYTES:
+            with tempfile.TemporaryFile() as file:
+                values: np.ndarray = np.memmap(file, np.float16, "w+", shape=shape)
+        else:
+            values = np.empty(shape, np.float16)
+        mean, deviation = np.array(self.mean, np.float32), np.array(self.deviation, np.float32)
+        failures: dict[int, Exception] = {}
+        facts = []
+        for row, cell in enumerate(table.columns[self.name]):
+            try:
+                given = read(cell, self.channel_axis)
+                pixels = self.fit(given)
+                if learnt and abs(pixels.mean() - mean.mean()) > 2 + 20 * deviation.max():
+                    raise ValueError("its pixels are on another scale than those of the training images")
+                values[row] = np.clip((pixels - mean) / deviation, -6e4, 6e4)
+                ends = (float(end) / self._white(given) for end in (given.min(), given.max()))
+                facts.append((*given.shape[:2], given.dtype.name, *ends, fingerprints.of_pixels(given)))
+            except UNREADABLE as error:
+                failures[row] = error
+        if failures:
+            raise self._unreadable(table, failures)
+        return Pixels(values, pd.DataFrame(facts, table.index, _FACTS))
+
+    def _unreadable(self, table: Table, failures: dict[int, Exception]) -> PyontramError:
+        row, error = next(iter(failures.items()))
+        cell = table.columns[self.name][row]
+        where = f" ({os.path.abspath(cell)})" if isinstance(cell, str | os.PathLike) else ""
+        unknown = "it is not an image file that can be read, as DICOM, NIfTI and other volumes are not"
+        return PyontramError(
+            f"The image in {self.name!r} is missing or unreadable in {name_rows(table.index[list(failures)])}. "
+            f"The first{where}: {unknown if isinstance(error, Image.UnidentifiedImageError) else error}. "
+            "Correct the path or the file, or drop these rows."
+        )
+
+    def _white(self, pixels: np.ndarray) -> float:
+        return {"uint8": 255, "uint16": self.white_16, "bool": 1}.get(pixels.dtype.name, self.white)
+
+    def fit(self, pixels: np.ndarray) -> np.ndarray:
+        """Bring what ``read`` returns to the common shape, as shares of white."""
+        values = pixels.astype(np.float32) / np.float32(self._white(pixels))
+        if values.shape[2] == 4 and self.channels in (1, 3) and (values[..., 3] == 1).all():
+            values = values[..., :3]  # RGBA that is opaque throughout
+        if values.shape[2] == 3 and self.channels == 1:
+            values = values @ np.array([[0.299], [0.587], [0.114]], np.float32)
+        if values.shape[2] != self.channels and (values.shape[2], self.channels) != (1, 3):
+            hint = "; pass RGBA as a PIL image" * (4 in (values.shape[2], self.channels))
+            raise ValueError(f"it has {values.shape[2]} channels, where the network reads {self.channels}{hint}")
+        if values.shape[:2] != (self.height, self.width):
+            planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in values.transpose(2, 0, 1))
+            values = np.dstack(
+                [np.asarray(plane.resize((self.width, self.height), Image.Resampling.BILINEAR)) for plane in planes]
+            )
+        return values

@@ -1,0 +1,119 @@
+"""Trained members as plain data, and what they give for a table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from pyontram.core.distribution import Basis
+from pyontram.data.inputs.generators import borrowed
+from pyontram.data.table import Table
+from pyontram.errors import PyontramError
+from pyontram.fit.neural.members import Layout, Members
+from pyontram.fit.neural.terms import Architecture
+from pyontram.fit.neural.training import History, evaluation_rows, gather
+from pyontram.formula.evaluate import Evaluator
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """The members' ``Outputs`` for all rows, as arrays; ``curves`` only if the model has a ``ci``."""
+
+    effects: np.ndarray
+    means: np.ndarray
+    curves: np.ndarray | None
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, members: Members, stores: list[list[Any]], rows: int, device: torch.device) -> "Learnt":
+        parts = []
+        for block in torch.arange(rows).split(evaluation_rows(members)):
+            outputs = members(gather(stores, block.expand(members.count, -1), device))
+            parts.append([part.cpu().numpy() for part in outputs])
+        effects, means, curves = (np.concatenate(part, axis=1) for part in zip(*parts))
+        varying = any(term.intercept for term in members.terms)
+        return cls(effects.astype(float), means, curves if varying else None)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A term's shift is ``effect·effects + means @ mean_weights − centres``; h gains ``curve·curves``,
+    less their mean over the training rows, which θ holds.
+    """
+
+    effect: float
+    mean_weights: np.ndarray
+    centres: np.ndarray
+    curve: float
+    mean_curve: np.ndarray
+
+    def curves(self, learnt: Learnt) -> np.ndarray | None:
+        return None if learnt.curves is None else self.curve * (learnt.curves.mean(axis=0) - self.mean_curve)
+
+    def shifts(self, learnt: Learnt) -> np.ndarray:
+        """Return each member's shift by term, ``(members, rows, terms)``."""
+        return self.effect * learnt.effects + learnt.means @ self.mean_weights - self.centres[:, None]
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """``held_out_score`` is the mean log-likelihood of single members on the rows that they held out.
+
+    ``explained`` is, per coefficient, the held-out R² of its column given the networks' inputs, and ``left`` is
+    the further share that the sieve explains, if it ran. ``nets`` holds the user's own modules, which are never saved.
+    """
+
+    architecture: Architecture
+    layout: Layout
+    basis: Basis
+    weights: dict[str, np.ndarray]
+    calibration: Calibration
+    history: History
+    seed: int
+    held_out_score: float
+    explained: np.ndarray
+    inference: bool
+    nets: Mapping[str, Any] = field(default_factory=dict)
+    left: np.ndarray | None = None
+    device: str = "cuda"
+    """Where the members were trained. They predict there too, or on the CPU if this machine has no such GPU."""
+
+    @cached_property
+    def members(self) -> Members:
+        with borrowed():
+            members = Members(self.architecture, self.layout, self.basis, self.nets)
+        members.load_state_dict({name: torch.tensor(values) for name, values in self.weights.items()})
+        return members.eval().requires_grad_(False)
+
+    def check(self) -> None:
+        """Build the members of a loaded model, after making sure that its settings describe its weights."""
+        stored = {name: values.shape for name, values in self.weights.items()}
+        if stored["linear.steps"] != (self.architecture.members, 1, self.basis.size):
+            raise ValueError("its parts do not match")
+        own = [term.label for term in self.architecture.terms if term.key is not None]
+        if not own and not any(b.network == "tuned" for term in self.architecture.terms for b in term.branches):
+            with torch.device("meta"):  # takes no memory, whatever sizes the file claims
+                shapes = self.architecture.build({}).state_dict(prefix="terms.")
+            if any(stored.get(name) != tuple(value.shape) for name, value in shapes.items()):
+                raise ValueError("its networks and weights do not match")
+        try:
+            self.members.eval()
+        except RuntimeError as error:
+            if not own:
+                raise
+            raise PyontramError(
+                f"The network in nets= is not the one that {own[0]} was fitted with: {error}"
+            ) from error
+
+    def learnt(self, evaluator: Evaluator, table: Table) -> Learnt:
+        device = torch.device(self.device)
+        if device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count():
+            device = torch.device("cpu")
+        stores = [[b.encode(evaluator, table, device) for b in term.branches] for term in self.architecture.terms]
+        return Learnt.of(self.members.to(device), stores, len(table), device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "members"}

@@ -1,0 +1,107 @@
+"""The exact classical fit in which held-out predictions of η stand as columns beside x."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyontram.core.distribution import Distribution
+from pyontram.core.matrix import Matrix
+from pyontram.core.rows import Rows
+from pyontram.errors import PyontramError
+from pyontram.fit.classical.fitter import Covariance
+from pyontram.fit.estimate import Estimate
+from pyontram.fit.neural.calibration import Trained
+
+STEP = 1e-4
+"""Of the central difference that gives a row's information."""
+ROWS_PER_BIN = 50
+MOST_BINS = 20
+LEAST_INFORMATION = 0.05
+"""As a share of the mean. A row's score is divided by its information, which must not magnify it without bound."""
+SEPARATED = 1e-7
+"""The share of the mean information below which a row is taken to be fitted perfectly."""
+
+
+@dataclass(frozen=True)
+class ExactFit:
+    """``values`` and ``covariance`` are of (β, γ), with NaN for a dropped column; ``slopes`` belong to the predictions.
+
+    Per row, ``eta`` is the fitted shift less xβ, and ``scores`` is ψ = ∂ℓ/∂η. ``observed`` is −∂²ℓ/∂η², and
+    ``expected`` is its mean among rows with a like shift, which does not depend on the row's own outcome.
+    """
+
+    values: np.ndarray
+    covariance: np.ndarray
+    separated: np.ndarray
+    slopes: np.ndarray
+    eta: np.ndarray
+    scores: np.ndarray
+    observed: np.ndarray
+    expected: np.ndarray
+    origin: Covariance
+
+    @property
+    def working_outcome(self) -> np.ndarray:
+        """η̂ + ψ / W. To first order its mean is the true η plus x·(β − β̂), however wrong η̂ is."""
+        return self.eta + self.scores / self.expected
+
+    @property
+    def precision(self) -> np.ndarray:
+        """One over the working outcome's variance; next to nothing for the rows of a separated level."""
+        perfect = np.abs(self.observed) < SEPARATED * self.expected.mean()
+        return np.where(perfect & self.separated.any(), SEPARATED, 1.0) * self.expected
+
+
+def exact_fit(trained: Trained, rows: Rows, predictions: np.ndarray) -> ExactFit:
+    """Maximise the likelihood of the rows, with the ``predictions`` as further columns of the shift."""
+    shifts, size = rows.shift.width, rows.shift.width + rows.scale.width
+    adjusted = replace(rows, shift=rows.shift.beside(Matrix.of(predictions)))
+    problem = trained.problem(adjusted)
+    found = problem.solve()[0]
+    if not found.converged:
+        raise PyontramError(
+            "The last fit, which gives the coefficients beside the networks, did not converge. Check that the "
+            "model without its networks fits, and simplify it if not."
+        )
+    theta, curve, beta, gamma, constant = problem.split(found.point)
+    origin, kept = problem.covariance(found), problem.kept["shift"]
+    linear = kept < shifts
+
+    # The covariance runs over β, the slopes, perhaps the shift's own constant, and last γ.
+    end = len(origin.separated)
+    source, target = np.r_[: linear.sum(), end - len(gamma) : end], np.r_[kept[linear], shifts + problem.kept["scale"]]
+    values, covariance, separated = np.full(size, np.nan), np.full((size, size), np.nan), np.zeros(size, bool)
+    values[target], separated[target] = np.append(beta[linear], gamma), origin.separated[source]
+    covariance[np.ix_(target, target)] = origin.uncertainty.covariance[np.ix_(source, source)]
+    slopes = np.zeros(predictions.shape[1])
+    slopes[kept[~linear] - shifts] = beta[~linear]
+
+    fitted = replace(adjusted.select(**problem.kept), curves=None if rows.curves is None else curve * rows.curves)
+    distribution = Estimate(theta, beta, gamma, origin.uncertainty, origin.separated).distribution(
+        trained.family, trained.basis, fitted.shifted(np.full(len(rows), constant))
+    )
+    derivatives = _derivatives(trained, distribution, rows, adjusted.shift.select(kept).times(beta))
+    return ExactFit(values, covariance, separated, slopes, predictions @ slopes, *derivatives, origin)
+
+
+def _derivatives(
+    trained: Trained, distribution: Distribution, rows: Rows, shift: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's score in its shift, its observed information and its expected information."""
+
+    def score(step: float) -> np.ndarray:
+        return replace(distribution, location=distribution.location + step).location_score(rows.response).numpy()
+
+    observed = (score(-STEP) - score(STEP)) / (2 * STEP)
+    expected = _smoothed(observed, shift if rows.offset is None else shift + rows.offset, rows.frequencies)
+    rate = distribution.rate[:, 0].numpy() if trained.family.scale_shift else 1.0
+    return trained.family.sign * rate * score(0.0), rate**2 * observed, rate**2 * expected
+
+
+def _smoothed(values: np.ndarray, along: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the means of the values in bins of equally many rows, joined by straight lines."""
+    bins = np.array_split(np.argsort(along, kind="stable"), int(np.clip(len(along) // ROWS_PER_BIN, 1, MOST_BINS)))
+    centres = [np.median(along[rows]) for rows in bins]
+    means = [np.average(values[rows], weights=weights[rows]) for rows in bins]
+    least = LEAST_INFORMATION * np.average(np.abs(values), weights=weights)
+    return np.maximum(np.interp(along, centres, means), least)

@@ -1,0 +1,148 @@
+"""A fit with networks, from start to end: encode, train, estimate β, calibrate."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+import torch
+
+from pyontram import limits
+from pyontram.core.rows import Rows
+from pyontram.data.inputs.branches import plan
+from pyontram.data.inputs.generators import seeded
+from pyontram.data.inputs.pretrained import stable_state
+from pyontram.data.table import Table
+from pyontram.errors import PyontramError
+from pyontram.fit.classical.problem import Problem
+from pyontram.fit.estimate import Estimate
+from pyontram.fit.neural import checkpoint, run_identity
+from pyontram.fit.neural.calibration import Trained, calibrate
+from pyontram.fit.neural.ensemble import Calibration, Ensemble, Learnt
+from pyontram.fit.neural.folds import input_patterns, training_folds
+from pyontram.fit.neural.loss import Loss
+from pyontram.fit.neural.members import Layout, Members
+from pyontram.fit.neural.processes import Processes
+from pyontram.fit.neural.refit import Coefficients, explained, refit
+from pyontram.fit.neural.schedule import Schedule, Settings
+from pyontram.fit.neural.shapes import default_shape
+from pyontram.fit.neural.terms import Architecture
+from pyontram.fit.neural.training import Trainer
+from pyontram.fit.uncertainty import Uncertainty
+from pyontram.formula.encoder import Encoder
+
+
+def fit_networks(
+    linear: Problem,
+    encoder: Encoder,
+    table: Table,
+    corners: np.ndarray | None,
+    nets: Mapping[str, Any],
+    settings: Settings,
+) -> tuple[Estimate, Ensemble]:
+    """Fit the networks of a model whose other terms make the problem ``linear``."""
+    family, basis, device = linear.family, linear.basis, settings.device
+    columns, softmax = len(encoder.strata.kept) + len(encoder.shift.kept), family.classifier
+    if columns > limits.COLUMNS_BESIDE_NETWORK or basis.size > limits.COLUMNS_BESIDE_NETWORK:
+        raise PyontramError(
+            f"Beside a network, linear columns ({columns:,} here) and thresholds ({basis.size:,}) are each limited "
+            f"to {limits.COLUMNS_BESIDE_NETWORK}. Move a large factor into cs(), or use Colr for a fine outcome."
+        )
+    if basis.fixed.any() and any(network.intercept for network in encoder.parsed.networks):
+        raise PyontramError("With the scale fixed, h has only a location left for ci() to give. Use cs().")
+    processes = Processes.of(settings.distributed, device)
+    saved = processes.on_first(lambda: checkpoint.read(settings.checkpoint))
+    seed = processes.on_first(lambda: _choose_seed(settings, saved))
+    table, rows, folds = training_folds(encoder, table, settings.ensemble, seed)
+    inference = settings.inference and not softmax
+    terms, stores = plan(encoder, table, nets, device, settings.progress)
+    shapes = [default_shape(term, len(rows)) for term in terms]
+    architecture = Architecture(terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows), shapes)
+    layout = Layout(linear.null()[0][: basis.size], columns, rows.strata.width, rows.scale.width, softmax)
+    with seeded(seed, 0, device):
+        members = Members(architecture, layout, basis, nets).to(device)
+    loss = Loss(family, basis, rows, device, kappa=family.name == "QWK")
+    schedule = Schedule.choose(architecture, int((folds != 0).sum()), settings.epochs)
+    fingerprint = ""
+    if settings.checkpoint is not None or settings.distributed:
+        decisive = rows, folds, family, basis, shapes, schedule, seed, inference
+        fingerprint = run_identity.of_run(encoder.parsed, table, terms, members, *decisive)
+    processes.require_same((fingerprint, settings.checkpoint is None))
+    if saved is not None and saved["fingerprint"] != fingerprint:
+        raise PyontramError(
+            f"The checkpoint {os.fspath(settings.checkpoint or '')!r} is from other data, settings or another "
+            "model. Delete it, or give another path."
+        )
+    with torch.enable_grad():
+        members, history = Trainer(members, loss, stores, folds, schedule, settings).run(seed, fingerprint, saved)
+    with seeded(seed, 0, device):  # a user's module may draw even when it is not training
+        learnt = Learnt.of(members, stores, len(rows), device)
+    member_beta = members.linear.beta[:, 0].double().cpu().numpy()
+    standard = loss.columns.mean, loss.columns.deviation
+    trained = Trained(family, basis, rows, corners, learnt, folds, member_beta, *standard, linear.sampling)
+    found = None
+    if inference and rows.shift.width + rows.scale.width:
+        found = refit(trained, stores, input_patterns(encoder, table), seed)
+    estimate, calibration, score = _classifier(trained) if softmax else _regression(trained, found)
+    shares = np.full(len(estimate.coefficients), np.nan)
+    if inference and columns:
+        shares[: len(estimate.beta)] = explained(trained)
+    own = {term.key: nets[term.key] for term in terms if term.key is not None}
+    left = None if found is None else found.left
+    lean, weights = _without_spare_weights(architecture), stable_state(members)
+    ensemble = Ensemble(
+        lean, layout, basis, weights, calibration, history, seed, score, shares, inference, own, left, str(device)
+    )
+    shift = calibration.shifts(learnt).mean(axis=0).sum(axis=1)
+    predicted = replace(rows, curves=calibration.curves(learnt)).shifted(shift)
+    return replace(estimate, loglik=_log_likelihood(trained, estimate, predicted)), ensemble
+
+
+def _regression(trained: Trained, found: Coefficients | None) -> tuple[Estimate, Calibration, float]:
+    """Return the estimate, the networks' weights and the held-out log score. Without ``found``, β is the members'."""
+    rows, size = trained.rows, trained.rows.shift.width + trained.rows.scale.width
+    if found is None:
+        beta = (trained.beta.mean(axis=0) / trained.deviation)[rows.strata.width :]
+        calibration, theta, gamma, score = calibrate(trained, beta, np.zeros(0))
+        return Estimate(theta, beta, gamma, Uncertainty.unknown(size), np.zeros(size, bool)), calibration, score
+    beta, given = np.split(found.values, [rows.shift.width])
+    calibration, theta, gamma, score = calibrate(trained, beta, given)
+    exact = found.origin.uncertainty
+    uncertainty = Uncertainty(found.covariance, exact.df, exact.origin)
+    return Estimate(theta, beta, gamma, uncertainty, found.separated), calibration, score
+
+
+def _classifier(trained: Trained) -> tuple[Estimate, Calibration, float]:
+    """The same for a baseline, whose outputs are taken as they are."""
+    none = np.zeros(0)
+    estimate = Estimate(trained.mean_curve[None], none, none, Uncertainty.unknown(0), np.zeros(0, bool))
+    curves = trained.out_of_fold(cast(np.ndarray, trained.learnt.curves)) - trained.mean_curve
+    held = replace(trained.rows, curves=curves).take(trained.held)
+    calibration = Calibration(0.0, none, np.zeros((len(trained.beta), 1)), 1.0, trained.mean_curve)
+    return estimate, calibration, _log_likelihood(trained, estimate, held) / held.frequencies.sum()
+
+
+def _log_likelihood(trained: Trained, estimate: Estimate, rows: Rows) -> float:
+    distribution = estimate.distribution(trained.family, trained.basis, rows)
+    return float(distribution.log_likelihood(rows.response).numpy() @ rows.frequencies)
+
+
+def _choose_seed(settings: Settings, saved: dict[str, Any] | None) -> int:
+    return int(settings.seed) if settings.seed is not None else saved["seed"] if saved else secrets.randbits(31)
+
+
+def _without_spare_weights(architecture: Architecture) -> Architecture:
+    """Drop a fine-tuned backbone's original weights, since the members hold their own."""
+    terms = [
+        replace(
+            term,
+            branches=[
+                replace(b, backbone=replace(b.backbone, weights={})) if b.network == "tuned" and b.backbone else b
+                for b in term.branches
+            ],
+        )
+        for term in architecture.terms
+    ]
+    return replace(architecture, terms=terms)

@@ -1,0 +1,112 @@
+"""Jumps and their interactions: indicators of boxes such as (a > 1 and b ≤ 0), as in the nodes of a tree.
+
+Boxes grow as in MARS (Friedman 1991): any box found so far may be cut again, in any column and at any row. All are
+refitted together, so a later cut can mend an earlier one that was misplaced.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyontram.fit.sieve.pursuit import Pursuit
+from pyontram.fit.sieve.span import Span, gains, skewness
+
+Box = tuple[tuple[int, float, bool], ...]
+"""Conditions (column, cut, whether above the cut)."""
+
+MOST_CONDITIONS = 4
+PARENTS_PER_ROUND = 30
+BOXES_PER_ROUND = 8
+LEAST_ROWS = 3
+RECOMBINED = 100
+NEAR_SHARE = 8
+"""The nearest rows on each side of a cut are one in so many of the parent's."""
+COLUMNS_PER_PARENT = 2
+SCANNED_ROWS = 30_000
+SCANNED_TARGETS = 4
+
+
+class Boxes:
+    """The search for at most ``most`` boxes. Cuts are proposed on a sample of the rows, and judged on all."""
+
+    def __init__(self, columns: Tensor, generator: np.random.Generator, most: int) -> None:
+        self.columns, self.generator, self.most = columns, generator, most
+        scanned = torch.from_numpy(generator.permutation(len(columns))[:SCANNED_ROWS])
+        values, order = columns[scanned].T.contiguous().sort(dim=1, stable=True)
+        self.values, self.order = values.numpy(), scanned[order].numpy()
+        self.found: list[Box] = []
+
+    def grow(self, span: Span, thresholds: Tensor, rounds: int) -> None:
+        """Add boxes to the span, in rounds, until none passes the thresholds."""
+        for _ in range(rounds):
+            if len(self.found) >= self.most:
+                return
+            residuals = span.residuals()
+            targets = self.generator.permutation(residuals.shape[1])[:SCANNED_TARGETS]
+            boxes = [box for parent in self._parents() for box in self._cuts(parent, residuals[:, targets], span.root)]
+            boxes = list(dict.fromkeys(boxes + self._recombined()))
+            room = min(BOXES_PER_ROUND, self.most - len(self.found))
+            picked = [boxes[at] for at in Pursuit(span, self._inside(boxes)).pick(thresholds, room)] if boxes else []
+            if not picked:
+                return
+            self.found += picked
+            both_sides = self._inside([*picked, *(box[:-1] for box in picked)])
+            span.add(span.orthonormal(both_sides), chance=len(picked) * float(thresholds.min()))
+
+    def _inside(self, boxes: list[Box]) -> Tensor:
+        return torch.from_numpy(np.column_stack([self._holds(box) for box in boxes])).float()
+
+    def _holds(self, box: Box) -> np.ndarray:
+        inside = np.ones(len(self.columns), bool)
+        for column, cut, above in box:
+            inside &= (self.columns[:, column].numpy() > cut) == above
+        return inside
+
+    def _parents(self) -> list[Box]:
+        """Return all rows, and a sample of: each box, its other side, it less one condition, and single conditions."""
+        parents: dict[Box, None] = {}
+        for box in self.found:
+            column, cut, above = box[-1]
+            related = [box, (*box[:-1], (column, cut, not above))]
+            related += [box[:at] + box[at + 1 :] for at in range(len(box))]
+            related += [((column, cut, side),) for column, cut, _ in box for side in (True, False)]
+            parents |= {tuple(sorted(parent)): None for parent in related if 0 < len(parent) < MOST_CONDITIONS}
+        # Early boxes are the strong ones, so theirs are tried more often.
+        order = np.argsort((5 + np.arange(len(parents))) * self.generator.random(len(parents)))
+        listed = list(parents)
+        return [(), *(listed[at] for at in order[:PARENTS_PER_ROUND])]
+
+    def _recombined(self) -> list[Box]:
+        """Return a sample of the boxes that join a known box to a known condition, as the branches of one tree do."""
+        conditions = list(dict.fromkeys(condition[:2] for box in self.found for condition in box))
+        boxes = [(*parent, (*condition, True)) for parent in self._parents() for condition in conditions]
+        return [boxes[at] for at in self.generator.permutation(len(boxes))[:RECOMBINED]]
+
+    def _cuts(self, parent: Box, residuals: Tensor, root: Tensor) -> list[Box]:
+        """Return the parts of the parent, each above one cut, at which the residuals change most.
+
+        One test compares all rows below a cut with all above. The other compares only the nearest, and so still sees a
+        jump of which smooth functions have taken up the bulk.
+        """
+        inside = self._holds(parent)[self.order]
+        width, rows = len(inside), int(inside[0].sum())
+        if rows < 4 * LEAST_ROWS:
+            return []
+        order, values = torch.from_numpy(self.order[inside]), torch.from_numpy(self.values[inside]).view(width, rows)
+        below, near = torch.arange(1, rows, dtype=torch.float32), max(rows // NEAR_SHARE, LEAST_ROWS)
+        spread = (below * (rows - below) / rows).sqrt()
+        overall, local = torch.zeros(2, width, rows - 1, dtype=torch.float32)
+        for target, skew in zip((root * residuals).T.contiguous(), skewness(residuals)):
+            ordered = target.index_select(0, order).view(width, rows)
+            sums = (ordered - ordered[0].mean()).cumsum(dim=1)[:, :-1]
+            overall = torch.maximum(overall, gains(sums / spread, 1 / spread, skew))
+            contrast = sums[:, 2 * near :] - 2 * sums[:, near:-near] + sums[:, : -2 * near]
+            local[:, near:-near] = torch.maximum(local[:, near:-near], contrast.abs())
+        allowed = (values[:, 1:] > values[:, :-1]) & (below >= LEAST_ROWS) & (rows - below >= LEAST_ROWS)
+        boxes = []
+        for test in (overall, local):
+            test = (test * allowed).numpy()
+            places, best = test.argmax(axis=1), test.max(axis=1)
+            columns = [int(column) for column in np.argsort(-best)[:COLUMNS_PER_PARENT] if best[column] > 0]
+            boxes += [(*parent, (column, float(values[column, places[column]]), True)) for column in columns]
+        return boxes

@@ -1,0 +1,132 @@
+"""Grow a span that holds whatever the networks' inputs say about the linear columns and the outcome.
+
+For β it matters that the span holds the confounder, and hardly that it holds much else: an idle function costs one
+row's worth of precision, and a missing one a bias. So once a linear column is seen to depend on the inputs, the search
+takes in far more than a predictor would.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyontram.fit.sieve.boxes import Boxes
+from pyontram.fit.sieve.curves import active_directions, splines, waves
+from pyontram.fit.sieve.pursuit import Pursuit
+from pyontram.fit.sieve.ridge import leading_components
+from pyontram.fit.sieve.span import Span
+
+ROWS_PER_FUNCTION = 3
+FUNCTIONS_PER_ROOT = 12
+MOST_CELLS = 2**28
+"""The span has at most n / 3 and 12·√n functions, and fills at most 1 GB."""
+ROWS_PER_BOX = 60
+CUTS_PER_COLUMN = 60
+"""About so many distinct cuts compete in a round of boxes."""
+
+NARROW = 64
+LEADING = 10
+"""An input with more descriptors than ``NARROW`` is searched linearly, and only its ``LEADING`` ones in every shape."""
+MOST_CANDIDATES = 4_000
+
+EVIDENCE = 2.0
+"""The z-value from which a column gets splines, and from which x counts as depending on the inputs."""
+OUTCOME_MARGIN = 4.0
+"""Added to the χ² that a function needs on the outcome. One picked for the outcome's noise would pull β back."""
+
+
+def search(
+    terms: list[list[Tensor]],
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    generator: np.random.Generator,
+) -> Span:
+    """Search each term's inputs in turn, given as descriptors; ``inputs`` numbers their distinct values.
+
+    The last of the ``targets`` is the outcome.
+    """
+    span = Span(targets, weights, _copies(targets, inputs))
+    budget = int(min(span.units / ROWS_PER_FUNCTION, FUNCTIONS_PER_ROOT * span.units**0.5, MOST_CELLS / span.rows))
+    for number, described in enumerate(terms):
+        room = max(budget - span.size, 0) // (len(terms) - number)
+        narrow = [values for values in described if values.shape[1] <= NARROW]
+        if wide := [values for values in described if values.shape[1] > NARROW]:
+            _search_wide(span, wide, narrow, room, generator)
+        else:
+            _search_columns(span, torch.cat(narrow, dim=1), room, generator)
+    return span
+
+
+def _copies(targets: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """Return, for each target, how many rows share an input on average if they always share the target too, else 1.
+
+    A patient's age stands beside the same scan at every visit, and must not count as five pieces of evidence.
+    """
+    _, first, inverse = np.unique(inputs, return_index=True, return_inverse=True)
+    shared = (targets[first[inverse]] == targets).all(axis=0)
+    return np.where(shared, len(inputs) / len(first), 1.0)
+
+
+def _search_columns(span: Span, columns: Tensor, room: int, generator: np.random.Generator) -> None:
+    """Add about ``room`` functions of the columns, or fewer: boxes, splines, and waves with more boxes in between."""
+    largest, boxes = span.size + room, Boxes(columns, generator, most=1 + span.units // ROWS_PER_BOX)
+    thresholds = _thresholds(span, CUTS_PER_COLUMN * columns.shape[1])
+    boxes.grow(span, thresholds, rounds=4)
+    _add_splines(span, columns, largest)
+    boxes.grow(span, thresholds, rounds=3)
+    if columns.shape[1] == 1 or span.size >= largest:
+        return
+    turned = active_directions(columns, span.targets, generator)
+    counts = np.diff(np.round((largest - span.size) * np.array([0, 0.1, 0.3, 0.6, 1])).astype(int))
+    for count, highest, last in zip(counts, (2.5, 2.8, 3.1, 3.4), (False, False, False, True)):
+        span.add(span.orthonormal(waves(turned, count, (0.5, highest), generator)), last=last)
+        boxes.grow(span, thresholds, rounds=2)
+        if span.dependence().max() < EVIDENCE:
+            return
+
+
+def _search_wide(
+    span: Span, wide: list[Tensor], narrow: list[Tensor], room: int, generator: np.random.Generator
+) -> None:
+    """Add the descriptors that clearly matter, shapes in the leading ones, and each input's principal components."""
+    descriptors = _most_promising(span, torch.cat(wide, dim=1))
+    thresholds = _thresholds(span, descriptors.shape[1])
+    strong = Pursuit(span, descriptors).pick(thresholds, room // 3)
+    if strong:
+        span.add(span.orthonormal(descriptors[:, strong]), chance=len(strong) * float(thresholds[0]))
+        leading = descriptors[:, strong[:LEADING]]
+        narrow = [*narrow, (leading - leading.mean(dim=0)) / leading.std(dim=0)]
+    if narrow:
+        _search_columns(span, torch.cat(narrow, dim=1), room // 3, generator)
+    for values in wide:
+        span.add(span.orthonormal(leading_components(span, values, max(room // 4, 1), generator)))
+
+
+def _most_promising(span: Span, descriptors: Tensor) -> Tensor:
+    """Bound the cost of a very wide input, by dropping the descriptors that correlate least with the targets."""
+    if descriptors.shape[1] <= MOST_CANDIDATES:
+        return descriptors
+    strength = (span.candidates(descriptors).T @ span.residuals()).abs().amax(dim=1)
+    return descriptors[:, strength.argsort(descending=True)[:MOST_CANDIDATES]]
+
+
+def _add_splines(span: Span, columns: Tensor, largest: int) -> None:
+    """Give every column a line, and splines to those that ask for them, the most evident first."""
+    if span.size + columns.shape[1] <= largest:
+        span.add(span.orthonormal(columns))
+    size = int(np.clip(math.sqrt(span.units) / 2.5, 6, 60))
+    evidence = [span.evidence(span.orthonormal(splines(column, size // 2 + 3))) for column in columns.T]
+    for at in np.argsort(evidence)[::-1]:
+        basis = span.orthonormal(splines(columns[:, at], size))
+        if max(evidence[at], span.evidence(basis)) > EVIDENCE and span.size + basis.shape[1] <= largest:
+            span.add(basis)
+
+
+def _thresholds(span: Span, candidates: int) -> Tensor:
+    """Return, for each target, the χ² that the best of so many idle candidates would seldom reach."""
+    targets = span.left.shape[1]
+    thresholds = torch.full((targets,), 2 * math.log(candidates * (targets - 1)), dtype=torch.float32)
+    thresholds[-1] += OUTCOME_MARGIN
+    return thresholds
