@@ -64,12 +64,9 @@ class Beyond:
     moves: np.ndarray
 
     @classmethod
-    def of(cls, outputs: Outputs, span: Span) -> "Beyond":
-        """Take outputs that lie outside the span member by member."""
+    def of(cls, outputs: Outputs, span: Span, leak: float = 0.0) -> "Beyond":
+        """Take outputs that lie outside the span member by member, less a ``leak`` of each row's own move."""
         held_out, moves = (span.outside(single(part)).double().numpy() for part in (outputs.held_out, outputs.moves))
-        # Projecting smears what the members memorised of other rows, and hands each row this share of its own move.
-        members = len(outputs.values)
-        leak = (members - 1) / members * span.size / max(span.units - span.size, span.size)
         return cls(held_out - leak * moves, moves + leak * moves)
 
     def select(self, columns: np.ndarray) -> "Beyond":
@@ -82,7 +79,9 @@ def beyond_the_span(
     """Return what the networks know beyond the span and, for each wide input, what a ridge regression does."""
     members, targets = len(outputs.values), outside(span, np.column_stack([fit.working_outcome, x]))
     by_member = np.stack(np.split(outside(span, np.hstack(list(outputs.values))), members, axis=1))
-    networks = Beyond.of(Outputs(by_member, outputs.folds), span)
+    # Projecting smears what a network memorised of other rows, and so hands each row this share of its own move.
+    leak = (members - 1) / members * span.size / max(span.units - span.size, span.size)
+    networks = Beyond.of(Outputs(by_member, outputs.folds), span, leak)
     parts = [networks.select(evidence(networks.held_out, targets) > LEAST_EVIDENCE)]
     for descriptors in described:
         if descriptors.shape[1] > NARROW and members > 1:
