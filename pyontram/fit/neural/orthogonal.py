@@ -45,9 +45,9 @@ class Outputs:
         return (self.values.sum(axis=0) - members * self.held_out) / max(members - 1, 1)
 
 
-def outside(span: Span, values: np.ndarray, without_last: bool = False) -> np.ndarray:
+def outside(span: Span, values: np.ndarray, without_marginal: bool = False) -> np.ndarray:
     """Return (I − P)·values, multiplied by the root of the weights."""
-    return span.outside(span.root * single(values), without_last).double().numpy()
+    return span.outside(span.root * single(values), without_marginal).double().numpy()
 
 
 def evidence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -107,8 +107,8 @@ def orthogonal_step(
     influence = root * _damped(design, width, 0.0).T
     change, covariance = leverage.correct(values, spread(fit, rows, influence))
 
-    # The search stopped somewhere. What it left is taken to be as large as what its last functions found.
-    earlier = outside(span, np.column_stack([x, fit.working_outcome]), without_last=True)
+    # The search stopped somewhere. What it left is taken to be as large as what its marginal functions found.
+    earlier = outside(span, np.column_stack([x, fit.working_outcome]), without_marginal=True)
     earlier, earlier_outcome = np.hstack([earlier[:, :width], held_out]), earlier[:, width]
     moved = (values - _damped(earlier, width, one_subject) @ earlier_outcome)[:width]
     by_chance = np.diag(spread(fit, rows, influence - root * _damped(earlier, width, 0.0).T))[:width]

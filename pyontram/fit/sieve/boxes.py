@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyontram.fit.sieve.pursuit import Pursuit
+from pyontram.fit.sieve.pursuit import pursue
 from pyontram.fit.sieve.span import Span, gains, skewness
 
 Box = tuple[tuple[int, float, bool], ...]
@@ -46,12 +46,11 @@ class Boxes:
             boxes = [box for parent in self._parents() for box in self._cuts(parent, residuals[:, targets], span.root)]
             boxes = list(dict.fromkeys(boxes + self._recombined()))
             room = min(BOXES_PER_ROUND, self.most - len(self.found))
-            picked = [boxes[at] for at in Pursuit(span, self._inside(boxes)).pick(thresholds, room)] if boxes else []
+            picked = [boxes[at] for at in pursue(span, self._inside(boxes), thresholds, room)] if boxes else []
             if not picked:
                 return
             self.found += picked
-            both_sides = self._inside([*picked, *(box[:-1] for box in picked)])
-            span.add(span.orthonormal(both_sides), chance=len(picked) * float(thresholds.min()))
+            span.add(span.orthonormal(self._inside([box[:-1] for box in picked])))
 
     def _inside(self, boxes: list[Box]) -> Tensor:
         return torch.from_numpy(np.column_stack([self._holds(box) for box in boxes])).float()

@@ -7,6 +7,20 @@ from torch import Tensor
 
 from pyontram.fit.sieve.span import NEGLIGIBLE, Span, gains, skewness
 
+CLEARLY = 2.5
+"""A pick whose χ² is less than so many times its threshold might as well have been missed."""
+
+
+def pursue(span: Span, functions: Tensor, thresholds: Tensor, most: int) -> list[int]:
+    """Add to the span the functions, up to ``most``, whose χ² passes the threshold of some target; return which."""
+    pursuit = Pursuit(span, functions)
+    clear = pursuit.pick(CLEARLY * thresholds, most)
+    narrow = pursuit.pick(thresholds, most - len(clear))
+    for picked, marginal in ((clear, False), (narrow, True)):
+        if picked:
+            span.add(span.orthonormal(functions[:, picked]), len(picked) * float(thresholds[0]), marginal)
+    return clear + narrow
+
 
 class Pursuit:
     """Picks, one at a time, the candidate that explains most of any target, given the span and the earlier picks.

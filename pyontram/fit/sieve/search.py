@@ -13,7 +13,7 @@ from torch import Tensor
 
 from pyontram.fit.sieve.boxes import Boxes
 from pyontram.fit.sieve.curves import active_directions, splines, waves
-from pyontram.fit.sieve.pursuit import Pursuit
+from pyontram.fit.sieve.pursuit import pursue
 from pyontram.fit.sieve.ridge import leading_components
 from pyontram.fit.sieve.span import Span
 
@@ -21,13 +21,15 @@ ROWS_PER_FUNCTION = 3
 FUNCTIONS_PER_ROOT = 12
 MOST_CELLS = 2**28
 """The span has at most n / 3 and 12·√n functions, and fills at most 1 GB."""
-ROWS_PER_BOX = 60
+ROWS_PER_BOX = 30
 CUTS_PER_COLUMN = 60
 """About so many distinct cuts compete in a round of boxes."""
 
 NARROW = 64
 LEADING = 10
 """An input with more descriptors than ``NARROW`` is searched linearly, and only its ``LEADING`` ones in every shape."""
+PASSES = 3
+INDICES = 2
 MOST_CANDIDATES = 4_000
 
 EVIDENCE = 2.0
@@ -80,8 +82,8 @@ def _search_columns(span: Span, columns: Tensor, room: int, generator: np.random
         return
     turned = active_directions(columns, span.targets, generator)
     counts = np.diff(np.round((largest - span.size) * np.array([0, 0.1, 0.3, 0.6, 1])).astype(int))
-    for count, highest, last in zip(counts, (2.5, 2.8, 3.1, 3.4), (False, False, False, True)):
-        span.add(span.orthonormal(waves(turned, count, (0.5, highest), generator)), last=last)
+    for count, highest, marginal in zip(counts, (2.5, 2.8, 3.1, 3.4), (False, False, False, True)):
+        span.add(span.orthonormal(waves(turned, count, (0.5, highest), generator)), marginal=marginal)
         boxes.grow(span, thresholds, rounds=2)
         if span.dependence().max() < EVIDENCE:
             return
@@ -93,15 +95,32 @@ def _search_wide(
     """Add the descriptors that clearly matter, shapes in the leading ones, and each input's principal components."""
     descriptors = _most_promising(span, torch.cat(wide, dim=1))
     thresholds = _thresholds(span, descriptors.shape[1])
-    strong = Pursuit(span, descriptors).pick(thresholds, room // 3)
+    strong: list[int] = []
+    for _ in range(PASSES):
+        picked = pursue(span, descriptors, thresholds, room // 3 - len(strong))
+        if not picked:
+            break
+        # A curve in their best combination learns such things as "any of these words", and so uncovers more of them.
+        strong += picked
+        indices = _indices(descriptors[:, strong], span.targets)
+        _add_splines(span, indices, span.size + room // 3)
     if strong:
-        span.add(span.orthonormal(descriptors[:, strong]), chance=len(strong) * float(thresholds[0]))
-        leading = descriptors[:, strong[:LEADING]]
-        narrow = [*narrow, (leading - leading.mean(dim=0)) / leading.std(dim=0)]
+        narrow = [*narrow, indices, _standardised(descriptors[:, strong[:LEADING]])]
     if narrow:
         _search_columns(span, torch.cat(narrow, dim=1), room // 3, generator)
     for values in wide:
         span.add(span.orthonormal(leading_components(span, values, max(room // 4, 1), generator)))
+
+
+def _indices(descriptors: Tensor, targets: Tensor) -> Tensor:
+    """Return the least-squares fits of the targets that the descriptors predict best, standardised."""
+    basis = torch.linalg.qr(_standardised(descriptors)).Q
+    coefficients = basis.T @ _standardised(targets)
+    return _standardised(basis @ coefficients[:, coefficients.norm(dim=0).argsort(descending=True)[:INDICES]])
+
+
+def _standardised(values: Tensor) -> Tensor:
+    return (values - values.mean(dim=0)) / values.std(dim=0).clamp(min=1e-12)
 
 
 def _most_promising(span: Span, descriptors: Tensor) -> Tensor:

@@ -16,13 +16,13 @@ class Block:
     """Orthonormal functions ``(rows, size)`` that joined the span together.
 
     ``chance`` is the sum of squares that they would explain of a target that is pure noise of variance 1: their
-    number if they were fixed beforehand, and more if they were picked as the best of many. A ``last`` block is the
-    final one of a search that could have gone on.
+    number if they were fixed beforehand, and more if they were picked as the best of many. A ``marginal`` block is one
+    that a slightly shorter or stricter search would have left out.
     """
 
     basis: Tensor
     chance: float
-    last: bool = False
+    marginal: bool = False
 
 
 class Span:
@@ -61,10 +61,10 @@ class Span:
     def chance(self) -> float:
         return sum(block.chance for block in self.blocks)
 
-    def outside(self, vectors: Tensor, without_last: bool = False) -> Tensor:
+    def outside(self, vectors: Tensor, without_marginal: bool = False) -> Tensor:
         """Return (I − P)·vectors, where P projects on the span."""
         for block in self.blocks:
-            if not (without_last and block.last):
+            if not (without_marginal and block.marginal):
                 vectors = torch.addmm(vectors, block.basis, block.basis.T @ vectors, alpha=-1)
         return vectors
 
@@ -78,10 +78,10 @@ class Span:
         # Dividing by a small length magnifies the rounding, which the second pass then removes.
         return _whitened(_whitened(self.candidates(functions), NEGLIGIBLE), 0.25)
 
-    def add(self, basis: Tensor, chance: float | None = None, last: bool = False) -> None:
+    def add(self, basis: Tensor, chance: float | None = None, marginal: bool = False) -> None:
         """Take in the result of ``orthonormal``."""
         if basis.shape[1]:
-            self.blocks.append(Block(basis, basis.shape[1] if chance is None else chance, last))
+            self.blocks.append(Block(basis, basis.shape[1] if chance is None else chance, marginal))
             self.left = self.left - basis @ (basis.T @ self.left)
 
     def residuals(self) -> Tensor:
