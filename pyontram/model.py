@@ -12,7 +12,7 @@ from pyontram.core.bases.recipe import Recipe
 from pyontram.core.family import Family
 from pyontram.errors import PyontramError, nearest, warn
 from pyontram.fit.neural.schedule import Settings
-from pyontram.fit.prepare import Prepared
+from pyontram.fit.prepare import prepare
 from pyontram.fit.solve import solve
 from pyontram.formula.training import Source
 from pyontram.inference.refits import Refits
@@ -54,7 +54,7 @@ class Model:
         inputs, nets, context = (dict(options.get(name) or {}) for name in ("inputs", "nets", "context"))
         weights, cluster, weight_type = (options.get(name) for name in ("weights", "cluster", "weight_type"))
         source = Source(formula, data, weights, cluster, inputs, context, weight_type)
-        self.prepared = Prepared(family, recipe, source, levels, nets)
+        self.prepared = prepare(family, recipe, source, levels, nets)
 
     def fit(
         self,
@@ -80,7 +80,7 @@ class Model:
             checkpoint: A file to which training is saved as it goes, and from which it resumes.
             distributed: Share each batch among the processes of ``torch.distributed``.
         """
-        neural = bool(self.prepared.encoder.parsed.networks)
+        neural = bool(self.prepared.parsed.networks)
         target = _device(device, neural)
         settings = Settings(seed, target, ensemble, epochs, progress, inference, checkpoint, distributed)
         solution = solve(settings, self.prepared, warn)

@@ -152,5 +152,5 @@ class QWK(Model):
     def __init__(self, formula: str, data: Any, *, levels: Sequence[Any] | None = None, **options: Any) -> None:
         family = Family("QWK", "Classification trained on quadratic weighted kappa", "logit", -1)
         super().__init__(family, formula, data, options, None, levels)
-        if self.prepared.encoder.parsed.form != "plain":
+        if self.prepared.parsed.form != "plain":
             raise PyontramError("QWK needs each row's own level, not a range. Use MCC or Polr.")

@@ -13,7 +13,8 @@ import pyontram as pt
 from pyontram.errors import listing, nearest
 from pyontram.formula import syntax
 from pyontram.formula.factors import r_text
-from pyontram.formula.parse import Parsed, clusters, parse
+from pyontram.formula.parse import parse
+from pyontram.formula.parts import Parsed
 from pyontram.io import files
 from pyontram.io.cells import Uses, as_levels, convert
 from pyontram.io.sheet import Sheet, canonical
@@ -71,8 +72,8 @@ def _training_data(sheet: Sheet, formula: str, arguments: Namespace) -> tuple[pd
     reserved = tuple(name for name in (arguments.weights, arguments.cluster) if name is not None)
     # A column without a name is a row number, as R and pandas write it.
     columns = tuple(dict.fromkeys(name for name in sheet.cells.columns if name))
-    parsed = parse(formula, columns, reserved)
-    groups = [*clusters(formula, columns), *filter(None, [arguments.cluster])]
+    parsed, clusters, _ = parse(formula, columns, reserved)
+    groups = [*clusters, *filter(None, [arguments.cluster])]
     # An event or a weight is a number even where SPSS or Stata have labelled it.
     numbers = [*arguments.codes, *filter(None, [arguments.weights, parsed.column(parsed.roles.get("event", ""))])]
     _require_columns(sheet, arguments.codes, "--codes")

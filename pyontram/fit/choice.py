@@ -28,9 +28,12 @@ from pyontram.fit.classical.problem import Problem
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.posing import pose
 from pyontram.fit.uncertainty import Uncertainty
-from pyontram.formula.encoder import Encoder
+from pyontram.formula.design import Design
+from pyontram.formula.encoder import Designs, build_rows
+from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.groups import Groups
-from pyontram.formula.training import Sample
+from pyontram.formula.outcome import Continuous, Ordinal
+from pyontram.formula.training import Sample, Training
 
 TIED_SHARE, TIED_ROWS = 0.05, 10
 CURVE_MISS, CURVE_ERRORS = 0.025, 3
@@ -43,29 +46,29 @@ A small sample then keeps tram's numbers, unless a coefficient is this many erro
 TRIAL_ROWS, TRIAL_STEPS, TRIAL_COLUMNS = 5_000, 250, 100
 
 
-def outcome_rows(encoder: Encoder, table: Table) -> Rows:
+def outcome_rows(evaluator: Evaluator, outcome: Ordinal | Continuous, table: Table) -> Rows:
     """Return the rows without their predictors."""
     none = Matrix(len(table))
-    return Rows(encoder.outcome.read(encoder.evaluator, table), none, none, none, weights=table.weights)
+    return Rows(outcome.read(evaluator, table), none, none, none, weights=table.weights)
 
 
 def choose(
     family: Family,
     recipe: Recipe,
-    encoder: Encoder,
+    training: Training,
+    outcome: Continuous,
     groups: Groups | None,
-    tables: Partitions[Table],
     marginal: Marginal,
 ) -> tuple[bool, str]:
     """Return whether to take steps, and the reason as a clause."""
-    parsed = encoder.parsed
+    parsed = training.parsed
     factors = groups is not None and not groups.numeric
     if family.name == "Coxph" and factors:
         return True, "each stratum needs a baseline of its own"
     late = "entry" in parsed.roles and (family.name == "Coxph" or parsed.form != "plain")
     if late and (groups is not None or not parsed.strata):
         return True, "the rows have entry times, before which a smooth h is poorly determined"
-    rows = Rows.stack(tables.collect(partial(_trial_rows, encoder)))
+    rows = Rows.stack(training.tables.collect(partial(_trial_rows, training.evaluator, outcome, training.shift)))
     picked, weights = _thinning(rows)
     rows = replace(rows.take(picked), weights=weights)
     exact = Tally.of(rows.response.upper[rows.response.known], rows.frequencies[rows.response.known])
@@ -85,10 +88,10 @@ def choose(
     return misfit is not None, misfit or "the outcome has no heavy ties, and trial fits with steps came out alike"
 
 
-def _trial_rows(encoder: Encoder, table: Table) -> Rows:
+def _trial_rows(evaluator: Evaluator, outcome: Continuous, shift: Design, table: Table) -> Rows:
     """Return a sample of the rows, with their shift terms but for large factors."""
-    picked, weights = _thinning(outcome_rows(encoder, table))
-    rows = encoder.rows(table.take(picked))
+    picked, weights = _thinning(outcome_rows(evaluator, outcome, table))
+    rows = build_rows(evaluator, outcome, Designs(Design.empty(), shift, Design.empty()), None, table.take(picked))
     rows = rows.select(shift=sorted(rows.shift.dense)[:TRIAL_COLUMNS], scale=[])
     return replace(rows, weights=weights, cluster=None)
 
@@ -167,16 +170,19 @@ def _without_predictors(problem: Problem, theta: np.ndarray, rows: Rows) -> Dist
     )
 
 
-def step_options(family: Family, recipe: Recipe, encoder: Encoder, sample: Sample, lazy: bool) -> StepOptions:
+def step_options(
+    family: Family, recipe: Recipe, training: Training, groups: Groups | None, sample: Sample
+) -> StepOptions:
     """Return how the steps are found: by the partial likelihood where it applies, and in groups where they must be."""
-    parsed, strata = encoder.parsed, 1 if encoder.groups is None else len(encoder.groups)
+    parsed, strata = training.parsed, 1 if groups is None else len(groups)
     if strata == sample.used:
         raise PyontramError(
             "Every stratum has a single row, which is too small for a baseline of its own and leaves nothing to "
             "compare. Remove an identifier from the strata, or pass it as cluster=."
         )
-    beyond_memory = lazy and sample.used * (3 + len(encoder.names)) > HELD_CELLS
-    shared = bool(parsed.strata) and encoder.groups is None
+    coefficients = len(training.shift.kept) + len(training.scale.kept)
+    beyond_memory = training.tables.lazy and sample.used * (3 + coefficients) > HELD_CELLS
+    shared = bool(parsed.strata) and groups is None
     obstacles = {
         "networks": parsed.networks,
         "scale terms": parsed.scale,

@@ -1,10 +1,10 @@
 """From a formula and a frame to checked rows and a basis of h: all that a fitter needs."""
 
 from collections import Counter
-from copy import copy
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,162 +19,235 @@ from pyontram.core.distribution import Basis
 from pyontram.core.family import Family
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
+from pyontram.data.table import Table
 from pyontram.errors import PyontramError, listing
 from pyontram.fit import choice, findings
 from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.classical.problem import coded
 from pyontram.fit.posing import pose
+from pyontram.formula.corners import corners_of
 from pyontram.formula.design import Design
+from pyontram.formula.encoder import Designs, Encoder, build_rows
 from pyontram.formula.groups import Groups
 from pyontram.formula.outcome import Continuous, Extent, Ordinal
-from pyontram.formula.training import Source
+from pyontram.formula.parts import Parsed
+from pyontram.formula.training import Sample, Source, Training, read
 from pyontram.formula.weights import Weighting
 
 COARSE_STEPS = 10
 
 
+@dataclass(frozen=True)
 class Prepared:
     """A model's training data, read and checked once.
 
     Attributes:
-        source: The formula and the data as given.
-        tables: The complete rows, as checked columns.
-        rows: The same rows as a response and matrices, with the columns that a fit will drop as collinear.
+        sample: How many rows were used, and the kinds of observation among them.
         basis: The basis of h or, for steps, the options by which a fitter finds them.
-        corners: The rows of the strata design at which h must be monotone.
-        notes: What is amiss in the data, but allows a fit.
         choice: Why ``baseline="auto"`` took this kind of h.
+        groups: The strata, where each has steps of its own.
+        designs: The matrices' designs, with the columns that a fit will drop as collinear.
+        corners: The rows of the strata design at which h must be monotone.
+        rows: The complete rows as a response and those matrices.
+        notes: What is amiss in the data, but allows a fit.
     """
 
-    def __init__(
-        self,
-        family: Family,
-        recipe: Recipe | None,
-        source: Source,
-        levels: Any,
-        nets: dict[str, Any],
-        first: "Prepared | None" = None,
-    ) -> None:
-        """Read the data and settle the kind of h, which a refit takes from the ``first`` fit."""
-        self.family, self.recipe, self.nets = family, recipe, nets
-        outcome = None if self.recipe is None else Continuous(bool(self.recipe.log_first))
-        self.source = source = source.snapshot()
-        self.encoder, self.tables, self.sample = source.read(outcome, levels, self.family.classifier, strata=False)
-        self.weighting = Weighting.learn(self.tables, self.encoder.parsed, self.sample.weighted, source.weight_type)
-        self.tables = self.tables.transform(self.weighting.rescale)
-        if self.nets and not self.encoder.parsed.networks:
-            raise PyontramError(f"nets names {listing(self.nets)}, but the formula has no cs() or ci() term.")
-        self.notes, self.choice = findings.missing_inputs(self.encoder, source, self.sample), ""
-        groups = Groups.learn(self.encoder.evaluator, self.tables)
-        self.basis: Basis | StepOptions
-        if isinstance(self.encoder.outcome, Ordinal):
-            self.basis = self._thresholds(self.encoder.outcome)
-        else:
-            self.basis = self._continuous(self.encoder.outcome, groups, first)
-        if groups is not None and not (isinstance(self.basis, StepOptions) and self.basis.ties):
-            events = findings.events_by_stratum(groups, self.encoder, self.tables)
-            if isinstance(self.basis, Smooth):
-                self.notes += findings.eventless_strata(groups, self.encoder, events)
-            self.notes += findings.small_strata(self.encoder, events)
-        self._make_rows()
+    family: Family
+    recipe: Recipe | None
+    nets: dict[str, Any]
+    training: Training
+    sample: Sample
+    outcome: Ordinal | Continuous
+    basis: Basis | StepOptions
+    choice: str
+    groups: Groups | None
+    designs: Designs
+    corners: np.ndarray | None
+    rows: Partitions[Rows]
+    notes: list[str]
 
-    def _make_rows(self) -> None:
-        """Give the strata their design, unless each has steps of its own, and build the rows."""
-        encoder, self.corners = self.encoder, None
-        if encoder.parsed.strata and encoder.groups is None:
-            rows = max(self.tables.collect(len))
-            design = Design.learn(encoder.parsed.strata, encoder.evaluator, encoder.schema, self.tables, rows)
-            self.encoder = encoder = replace(encoder, strata=design)
-            self.corners = encoder.corners(self.tables)
-        strata = ", ".join(map(encoder.parsed.term_label, encoder.parsed.strata))
-        cells = (1 + len(encoder.strata.kept)) * (self.basis.size if isinstance(self.basis, Smooth) else 2)
-        size = 16 * cells * self.sample.used / len(self.tables.parts)
-        limits.check_bytes(size, f"h{f' by {strata}' * bool(strata)}")
-        self.rows = self.tables.transform(encoder.rows)
+    @property
+    def parsed(self) -> Parsed:
+        """The parts of the formula."""
+        return self.training.parsed
 
-    def _outcomes(self) -> Partitions[Rows]:
-        """Return the rows without their predictors, and count their kinds."""
-        outcomes = self.tables.transform(partial(choice.outcome_rows, self.encoder))
-        self.sample = replace(self.sample, kinds=dict(sum(outcomes.collect(_kinds), Counter())))
-        return outcomes
+    @property
+    def source(self) -> Source:
+        """The formula and the data as given."""
+        return self.training.source
 
-    def _thresholds(self, outcome: Ordinal) -> Thresholds:
-        self._outcomes()
-        if outcome.unobserved:
-            self.notes.append(
-                f"No row has the level {listing(outcome.unobserved)} of {self.encoder.parsed.response}. It gets no "
-                "threshold and a predicted probability of 0; merge it with a neighbour if that is not intended."
-            )
-        return Thresholds(len(outcome.observed) - 1)
+    @property
+    def tables(self) -> Partitions[Table]:
+        """The complete rows, as checked columns."""
+        return self.training.tables
 
-    def _continuous(self, outcome: Continuous, groups: Groups | None, first: "Prepared | None") -> Smooth | StepOptions:
-        assert self.recipe is not None
-        parsed, extent = self.encoder.parsed, Extent.of(outcome, self.encoder.evaluator, self.tables)
-        # Rows that are left-censored at 0 lie below it, as in a Tobit model.
-        time = parsed.form in ("right", "left", "interval") and extent.least >= 0 and not extent.below_zero
-        outcome = replace(outcome, time=time)
-        self.encoder = replace(self.encoder, outcome=outcome)
-        outcomes = self._outcomes()
-        kinds = Counter(self.sample.kinds)
-        if self.sample.used in (kinds["right-censored"], kinds["left-censored"]):
-            raise PyontramError(
-                f"Every row of {parsed.response} is censored, so there are no events to estimate from. "
-                "Check that the event indicator is 1 for an event."
-            )
-        if extent.least == extent.most and kinds["exact"] == self.sample.used and self.recipe.fixed_slope is None:
-            raise PyontramError(
-                f"{parsed.response} has only one distinct value, so its distribution cannot be estimated. Check the "
-                "column, or use more rows."
-            )
-        survival = parsed.form != "plain" or "entry" in parsed.roles
-        marginal = Marginal(outcomes.collect(_tally), self.sample.used, survival)
-        steps = self.recipe.baseline == "steps"
-        if first is not None:
-            steps, self.choice = isinstance(first.basis, StepOptions), first.choice
-        elif self.recipe.baseline == "auto":
-            steps, self.choice = choice.choose(self.family, self.recipe, self.encoder, groups, self.tables, marginal)
-        if steps:
-            if groups is not None and not parsed.networks and (first is None or first.encoder.groups is not None):
-                self.encoder = replace(self.encoder, groups=groups)
-            options = choice.step_options(self.family, self.recipe, self.encoder, self.sample, self.tables.lazy)
-            if first is not None and isinstance(first.basis, StepOptions):
-                return replace(first.basis, strata=options.strata)
-            return options
-        basis = self.recipe.build(marginal, parsed.response)
-        if basis.inner is not None and marginal.crowded(len(basis.inner.coefficients) - 1):
-            self.notes.append(
-                f"Nearly all values of {parsed.response} lie in a sliver of its range, which the smooth h cannot "
-                'resolve, so the coefficients may be far off. Look for an outlier, or pass baseline="steps".'
-            )
-        self.encoder = replace(self.encoder, outcome=replace(outcome, starts_at_zero=time))
-        return replace(basis, reach=Reach(0.0 if time else -np.inf, extent.most, extent.open_above))
+    @property
+    def weighting(self) -> Weighting:
+        """What the weights are."""
+        return self.training.weighting
 
     def problem(self, device: torch.device | str = "cpu") -> Fitter:
         """Return the problem of fitting all terms but the networks. It has the same coordinates every time."""
         return pose(self.family, self.basis, self.rows, self.corners, self.weighting.sampling, device)
 
+    def encoder(self, kept: Mapping[str, Any] | None = None) -> Encoder:
+        """Build the encoder, with the ``kept`` columns of each design; by default with all."""
+        strata, shift, scale = (
+            design.keeping(kept[part]) if kept and part in kept else design
+            for part, design in self.designs._asdict().items()
+        )
+        training, weights = self.training, self.source.weights if isinstance(self.source.weights, str) else None
+        return Encoder(training.evaluator, training.schema, self.outcome, strata, shift, scale, weights, self.groups)
+
     def coarse(self) -> "Prepared":
         """Return this model with a step h as an ordinal one, on a few steps that all strata share."""
-        other = copy(self)
-        other.encoder, other.basis = replace(self.encoder, groups=None), StepOptions(COARSE_STEPS)
-        other._make_rows()
-        steps = pose(self.family, other.basis, other.rows, other.corners, False).basis
+        options = StepOptions(COARSE_STEPS)
+        designs, corners, rows = _matrices(self.training, self.outcome, options, groups=None)
+        steps = pose(self.family, options, rows, corners, False).basis
         assert isinstance(steps, Steps)
-        other.basis, other.rows = Thresholds(steps.size), other.rows.transform(partial(coded, steps))
-        return other
+        rows = rows.transform(partial(coded, steps))
+        return replace(self, basis=Thresholds(steps.size), groups=None, designs=designs, corners=corners, rows=rows)
 
     def with_source(self, source: Source) -> "Prepared":
         """Return the same kind of model, with the same kind of h, for another formula or other rows."""
-        outcome = self.encoder.outcome
-        levels = outcome.levels if isinstance(outcome, Ordinal) else None
-        other = Prepared(self.family, self.recipe, replace(source, weight_type=self.weighting.kind), levels, {}, self)
-        old, new = self.encoder.parsed, other.encoder.parsed
+        levels = self.outcome.levels if isinstance(self.outcome, Ordinal) else None
+        other = prepare(self.family, self.recipe, replace(source, weight_type=self.weighting.kind), levels, {}, self)
+        old, new = self.parsed, other.parsed
         # A term's label changes when its '.' is written out, so terms are matched by their inputs.
         labels = {frozenset(new.columns([*n.inputs, *n.texts])): n.label for n in new.networks}
         keys = {n.label: labels.get(frozenset(old.columns([*n.inputs, *n.texts]))) for n in old.networks}
         keys |= {name: name for name in new.columns(new.inputs)}
-        other.nets = {new_key: net for key, net in self.nets.items() if (new_key := keys.get(key))}
-        return other
+        return replace(other, nets={new_key: net for key, net in self.nets.items() if (new_key := keys.get(key))})
+
+
+def prepare(
+    family: Family,
+    recipe: Recipe | None,
+    source: Source,
+    levels: Any,
+    nets: dict[str, Any],
+    first: Prepared | None = None,
+) -> Prepared:
+    """Read the data and settle the kind of h, which a refit takes from the ``first`` fit.
+
+    Without a ``recipe`` for h the outcome is ordinal, and ``levels`` may give its order.
+    """
+    training = read(source, pooled=family.classifier)
+    if nets and not training.parsed.networks:
+        raise PyontramError(f"nets names {listing(nets)}, but the formula has no cs() or ci() term.")
+    strata = Groups.learn(training.evaluator, training.tables)
+    h = _ordinal(training, levels) if recipe is None else _continuous(family, recipe, training, strata, first)
+    notes = [*findings.missing_inputs(training), *h.notes, *_notes_on_strata(training, strata, h)]
+    designs, corners, rows = _matrices(training, h.outcome, h.basis, h.groups)
+    return Prepared(
+        family, recipe, nets, training, h.sample, h.outcome, h.basis, h.choice, h.groups, designs, corners, rows, notes
+    )
+
+
+class _Settled(NamedTuple):
+    """How the outcome is read and which h it gets. The fields are those of ``Prepared``."""
+
+    outcome: Ordinal | Continuous
+    sample: Sample
+    basis: Basis | StepOptions
+    notes: list[str]
+    choice: str = ""
+    groups: Groups | None = None
+
+
+def _ordinal(training: Training, levels: Any) -> _Settled:
+    """Put a threshold between each two neighbouring levels that occur."""
+    outcome, notes = Ordinal.learn(training.evaluator, training.tables, levels), []
+    _, sample = _responses(training, outcome)
+    if outcome.unobserved:
+        notes.append(
+            f"No row has the level {listing(outcome.unobserved)} of {training.parsed.response}. It gets no "
+            "threshold and a predicted probability of 0; merge it with a neighbour if that is not intended."
+        )
+    return _Settled(outcome, sample, Thresholds(len(outcome.observed) - 1), notes)
+
+
+def _continuous(
+    family: Family, recipe: Recipe, training: Training, strata: Groups | None, first: Prepared | None
+) -> _Settled:
+    """Take steps or a smooth h: as the ``first`` fit did, as the recipe asks, or by the rule in ``choice``."""
+    parsed, log = training.parsed, bool(recipe.log_first)
+    extent = Extent.of(Continuous(log), training.evaluator, training.tables)
+    # Rows that are left-censored at 0 lie below it, as in a Tobit model.
+    time = parsed.form in ("right", "left", "interval") and extent.least >= 0 and not extent.below_zero
+    outcome = Continuous(log, time=time)
+    responses, sample = _responses(training, outcome)
+    _require_variation(parsed, sample, extent, recipe)
+    survival = parsed.form != "plain" or "entry" in parsed.roles
+    marginal = Marginal(responses.collect(_tally), sample.used, survival)
+
+    steps, reason = recipe.baseline == "steps", ""
+    if first is not None:
+        steps, reason = isinstance(first.basis, StepOptions), first.choice
+    elif recipe.baseline == "auto":
+        steps, reason = choice.choose(family, recipe, training, outcome, strata, marginal)
+    if steps:
+        own_steps = not parsed.networks and (first is None or first.groups is not None)
+        groups = strata if own_steps else None
+        options = choice.step_options(family, recipe, training, groups, sample)
+        if first is not None and isinstance(first.basis, StepOptions):
+            options = replace(first.basis, strata=options.strata)
+        return _Settled(outcome, sample, options, [], reason, groups)
+
+    basis, notes = recipe.build(marginal, parsed.response), []
+    if basis.inner is not None and marginal.crowded(len(basis.inner.coefficients) - 1):
+        notes.append(
+            f"Nearly all values of {parsed.response} lie in a sliver of its range, which the smooth h cannot "
+            'resolve, so the coefficients may be far off. Look for an outlier, or pass baseline="steps".'
+        )
+    basis = replace(basis, reach=Reach(0.0 if time else -np.inf, extent.most, extent.open_above))
+    return _Settled(Continuous(log, starts_at_zero=time, time=time), sample, basis, notes, reason)
+
+
+def _responses(training: Training, outcome: Ordinal | Continuous) -> tuple[Partitions[Rows], Sample]:
+    """Return the rows without their predictors, and the sample with their kinds counted."""
+    responses = training.tables.transform(partial(choice.outcome_rows, training.evaluator, outcome))
+    return responses, replace(training.sample, kinds=dict(sum(responses.collect(_kinds), Counter())))
+
+
+def _require_variation(parsed: Parsed, sample: Sample, extent: Extent, recipe: Recipe) -> None:
+    kinds = Counter(sample.kinds)
+    if sample.used in (kinds["right-censored"], kinds["left-censored"]):
+        raise PyontramError(
+            f"Every row of {parsed.response} is censored, so there are no events to estimate from. "
+            "Check that the event indicator is 1 for an event."
+        )
+    if extent.least == extent.most and kinds["exact"] == sample.used and recipe.fixed_slope is None:
+        raise PyontramError(
+            f"{parsed.response} has only one distinct value, so its distribution cannot be estimated. Check the "
+            "column, or use more rows."
+        )
+
+
+def _notes_on_strata(training: Training, strata: Groups | None, h: _Settled) -> list[str]:
+    """Warn of strata with too few events for an h of their own. The partial likelihood needs no such h."""
+    if strata is None or (isinstance(h.basis, StepOptions) and h.basis.ties):
+        return []
+    events = findings.events_by_stratum(strata, training, h.outcome)
+    eventless = findings.eventless_strata(strata, training.evaluator, events) if isinstance(h.basis, Smooth) else []
+    return eventless + findings.small_strata(training.parsed, events)
+
+
+def _matrices(
+    training: Training, outcome: Ordinal | Continuous, basis: Basis | StepOptions, groups: Groups | None
+) -> tuple[Designs, np.ndarray | None, Partitions[Rows]]:
+    """Give the strata their design, unless they are ``groups``; return the designs, the corners and the rows."""
+    parsed, tables = training.parsed, training.tables
+    strata, corners = Design.empty(), None
+    if parsed.strata and groups is None:
+        strata = training.strata()
+        corners = corners_of(strata, training.evaluator, training.schema, tables)
+    # A row meets every parameter of a smooth h, but only two thresholds.
+    cells = (1 + len(strata.kept)) * (basis.size if isinstance(basis, Smooth) else 2)
+    culprit = f"h by {', '.join(map(parsed.term_label, parsed.strata))}" if parsed.strata else "h"
+    limits.check_bytes(16 * cells * training.sample.used / len(tables.parts), culprit)
+    designs = Designs(strata, training.shift, training.scale)
+    return designs, corners, tables.transform(partial(build_rows, training.evaluator, outcome, designs, groups))
 
 
 def _kinds(rows: Rows) -> Counter:

@@ -32,10 +32,10 @@ class Solution:
 
 def solve(settings: Settings, prepared: Prepared, tell: Callable[[str], None] = lambda note: None) -> Solution:
     """Fit the model, and ``tell`` each note as soon as it is known."""
-    neural = bool(prepared.encoder.parsed.networks)
+    neural = bool(prepared.parsed.networks)
     problem = prepared.problem("cpu" if neural else settings.device)
-    encoder, collinear = findings.without_collinear(prepared.encoder, problem)
-    on_data = prepared.notes + collinear
+    encoder = prepared.encoder(problem.kept)
+    on_data = prepared.notes + findings.collinear(encoder)
     for note in on_data:
         tell(note)
 

@@ -19,7 +19,7 @@ from pyontram.errors import PyontramError
 from pyontram.formula import compat
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.factors import Coded, uncoded, with_first
-from pyontram.formula.parse import Term
+from pyontram.formula.parts import Term
 
 SPARSE_FROM = 40
 """Indicator columns of a factor with this many levels are stored as one entry per row."""
@@ -69,6 +69,11 @@ class Design:
     blocks: list[Block]
     all_names: list[str]
     kept: list[int]
+
+    @classmethod
+    def empty(cls) -> "Design":
+        """Return the design without columns."""
+        return cls([], [], [])
 
     @classmethod
     def learn(

@@ -16,7 +16,7 @@ from pyontram.data.table import Table, are_whole
 from pyontram.errors import PyontramError, listing
 from pyontram.formula import functions, syntax, transforms
 from pyontram.formula.factors import FACTORS, uncoded
-from pyontram.formula.parse import Parsed
+from pyontram.formula.parts import Parsed
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Evaluator:
         return transforms.learn(ast.unparse(node.func), values, frequencies, *self._options(node))
 
     def has_learnt(self, expression: str) -> bool:
+        """Return whether every transform in an expression has its state, so that new data teach it nothing."""
         calls = (node for node in ast.walk(syntax.tree(expression)) if syntax.called(node) in transforms.STATEFUL)
         return all(ast.unparse(call) in self.state for call in calls)
 
@@ -77,7 +78,13 @@ class Evaluator:
         """Return an expression that must be one number per row."""
         return self.as_numbers(self.value(expression, table), expression, table, finite)
 
+    def offset(self, table: Table) -> np.ndarray | None:
+        """Return the sum of the formula's offsets, if it has any."""
+        offsets = [self.numbers(expression, table) for expression in self.parsed.offsets]
+        return np.sum(offsets, axis=0) if offsets else None
+
     def as_numbers(self, values: Any, expression: str, table: Table, finite: bool = True) -> np.ndarray:
+        """Return the value of an expression as float64, ``(rows,)``, or say why it is not that."""
         label = self.parsed.label(expression)
         if isinstance(values, pd.Categorical) and values.categories.dtype.kind in "fiub":
             values = np.asarray(values, dtype=float)

@@ -22,10 +22,11 @@ def _combine(*items: Any) -> list[Any]:
 
 
 def _elementwise(function: np.ufunc) -> Callable[..., Any]:
-    def apply(*arguments: Any) -> Any:
+    def apply(*arguments: Any, **keywords: Any) -> Any:
         # A further argument would be written to, and could be the user's own column.
-        if len(arguments) != function.nin:
-            raise TypeError(f"{function.__name__} takes {function.nin} argument(s)")
+        if len(arguments) != function.nin or keywords:
+            advice = ". For another base, write log2(x), log10(x) or I(log(x) / log(3))" if function is np.log else ""
+            raise TypeError(f"{function.__name__} takes {function.nin} argument(s), without names{advice}")
         return function(*(np.asarray(argument, dtype=float) for argument in arguments))
 
     return apply

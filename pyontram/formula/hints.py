@@ -46,6 +46,12 @@ _HINTS = {
     "text": "it belongs directly inside cs() or ci()",
 }
 _BY_NAME = {name: hint for names, hint in _HINTS.items() for name in names.split()}
+_OPERATORS = {"%/%": "//", "%%": "%", "&&": "&", "||": "|"}
+
+
+def operator_hint(formula: str) -> str | None:
+    """Return the advice for an operator of R's that Python spells otherwise, if the formula has one."""
+    return next((f"Write {ours} for R's {theirs}." for theirs, ours in _OPERATORS.items() if theirs in formula), None)
 
 
 def hint(function: str) -> str | None:

@@ -10,8 +10,7 @@ import pandas as pd
 from pyontram.data.schema import Column, are_image_files, are_scan_files
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError, listing
-from pyontram.formula import syntax
-from pyontram.formula.parse import Parsed
+from pyontram.formula.parts import Parsed
 
 DOZEN = 12
 """Up to this many distinct values, dates or labelled numbers may well be meant as a factor."""
@@ -98,9 +97,8 @@ def _not_numeric(name: str, numbers: list[Any], words: list[str]) -> PyontramErr
     )
 
 
-def check_dot_inputs(parsed: Parsed, schema: Mapping[str, Column], table: Table) -> None:
+def check_dot_inputs(parsed: Parsed, named: Sequence[str], schema: Mapping[str, Column], table: Table) -> None:
     """Refuse an identifier that '.' would hand to a network, where no coefficient would give it away."""
-    named = syntax.split(parsed.text, parsed.names)[1]
     for name in parsed.columns(parsed.inputs):
         if name not in named and schema[name].kind != "objects" and _is_identifier(name, table.columns[name]):
             written = name if name.isidentifier() else f"`{name}`"

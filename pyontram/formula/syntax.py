@@ -52,9 +52,12 @@ def split(formula: str, columns: Collection[str]) -> tuple[list[str], list[str]]
             except SyntaxError as error:
                 raise PyontramError(f"Cannot read the formula {formula!r}: {error.msg}.") from None
         if calls:
-            calls[-1] += [] if token == " " else [_IN_PYTHON.get(token, token)]
-        elif token in "~|" and not groups:
-            sides.append([""]) if token == "~" else sides[-1].append("")
+            if token != " ":
+                calls[-1].append(_IN_PYTHON.get(token, token))
+        elif token == "~" and not groups:
+            sides.append([""])
+        elif token == "|" and not groups:
+            sides[-1].append("")
         else:
             groups = max(groups + (token == "(") - (token == ")"), 0)
             sides[-1][-1] += token
@@ -65,7 +68,8 @@ def split(formula: str, columns: Collection[str]) -> tuple[list[str], list[str]]
             f"Cannot read the formula {formula!r}. Write 'response ~ terms' or, in full, "
             "'response | strata ~ shift | scale'; 'y ~ 1' has no predictors."
         )
-    return [part.strip() for side in sides for part in [*side, ""][:2]], list(names)
+    (response, *strata), (shift, *scale) = sides
+    return [part.strip() for part in (response, "".join(strata), shift, "".join(scale))], list(names)
 
 
 def _token(match: re.Match[str], columns: Collection[str], names: dict[str, int]) -> str:
@@ -112,6 +116,7 @@ def variables(node: ast.AST) -> list[str]:
 
 
 def tokens(text: str) -> list[str]:
+    """Return the pieces of a formula's text, spaces included."""
     return [match.group() for match in _TOKEN.finditer(text)]
 
 
@@ -148,15 +153,19 @@ def check_size(part: str, dot: int) -> None:
         )
 
 
-def adding(part: str) -> str:
-    """Return a part in which each term that it takes away is added instead."""
+def with_operator(part: str, old: str, new: str) -> str:
+    """Return a part with one operator of the formula's algebra in place of another. Calls stay as they are.
+
+    >>> with_operator("a - (b - I(c - d))", "-", "+")
+    'a + (b + I(c - d))'
+    """
     in_python, written = [False], []
     for token in tokens(part):
         if token[-1] in "({[":
             in_python.append(in_python[-1] or token != "(")
         elif token in ")}]" and len(in_python) > 1:
             in_python.pop()
-        written.append("+" if token == "-" and not in_python[-1] else token)
+        written.append(new if token == old and not in_python[-1] else token)
     return "".join(written)
 
 

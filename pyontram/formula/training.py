@@ -1,10 +1,14 @@
-"""From a formula and training data to checked tables and the encoder learnt from them."""
+"""From a formula and training data to checked tables, and what the formula's terms learn from them.
+
+The steps are: parse the formula, drop and count the incomplete rows, find each column's kind and levels, learn the
+transforms, and learn the designs. Each step reads all partitions and hands its result to the next.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,10 +19,11 @@ from pyontram.data.table import Table, as_frame, tidy
 from pyontram.errors import PyontramError, listing
 from pyontram.formula import mistaken
 from pyontram.formula.design import Design
-from pyontram.formula.encoder import Encoder, open_ends
+from pyontram.formula.encoder import coefficient_names
 from pyontram.formula.evaluate import Evaluator
-from pyontram.formula.outcome import Continuous, Ordinal
-from pyontram.formula.parse import Parsed, clusters, parse
+from pyontram.formula.parse import Formula, parse
+from pyontram.formula.parts import Parsed
+from pyontram.formula.weights import Weighting
 
 
 @dataclass(frozen=True)
@@ -47,21 +52,6 @@ class Source:
     context: Mapping[str, Any] = field(default_factory=dict)
     weight_type: str | None = None
 
-    def snapshot(self) -> "Source":
-        """Return a source that later changes to the caller's frame do not reach, with the formula's cluster."""
-        if not isinstance(self.formula, str):
-            raise PyontramError("The first argument must be the formula, as text, and the second the data.")
-        if self.cluster is not None and not isinstance(self.cluster, str):
-            raise PyontramError("cluster must be the name of a column of the data.")
-        # From pandas 3 a shallow copy is copy-on-write, and so costs nothing.
-        deep = int(pd.__version__.partition(".")[0]) < 3
-        data = self.data if is_dask(self.data) else as_frame(self.data).copy(deep=deep)
-        named = set() if "cluster" in self.context else set(clusters(self.formula, map(str, data.columns)))
-        named |= set() if self.cluster is None else {self.cluster}
-        if len(named) > 1:
-            raise PyontramError(f"A model has one cluster variable, not {listing(sorted(named))}. Keep the outermost.")
-        return replace(self, data=data, cluster=next(iter(named), None))
-
     def take(self, rows: Any) -> "Source":
         """Return the source with only the rows at these positions."""
         weights = (
@@ -70,53 +60,105 @@ class Source:
         inputs = {name: _take(values, rows) for name, values in self.inputs.items()}
         return replace(self, data=self.data.iloc[rows], weights=weights, inputs=inputs)
 
-    def read(
-        self, outcome: Continuous | None, levels: Any = None, pooled: bool = False, strata: bool = True
-    ) -> tuple[Encoder, Partitions[Table], Sample]:
-        """Learn the encoder; without a continuous ``outcome``, the response is ordinal.
 
-        Without ``strata`` their design is left empty, for a caller that treats them as groups.
-        """
-        columns = [str(name) for name in self.data.columns]
-        weights = self.weights if isinstance(self.weights, str) else None
-        reserved = tuple(name for name in (weights, self.cluster) if name is not None)
-        parsed = parse(
-            self.formula, tuple(dict.fromkeys([*columns, *self.inputs])), reserved, tuple(self.context), pooled
-        )
-        if is_dask(self.data) and (parsed.networks or self.inputs or not (self.weights is None or weights)):
+@dataclass(frozen=True)
+class Training:
+    """The training data as a formula reads them.
+
+    Attributes:
+        source: A copy of what was given, with the formula's ``cluster()`` as its cluster.
+        schema: The kind and levels of each predictor's column.
+        tables: The complete rows, with sampling weights divided by their mean.
+        largest: The number of rows in the largest partition.
+        shift: The design of the shift, with all its columns.
+        scale: The same for the scale.
+    """
+
+    source: Source
+    evaluator: Evaluator
+    schema: dict[str, schemas.Column]
+    tables: Partitions[Table]
+    largest: int
+    sample: Sample
+    weighting: Weighting
+    shift: Design
+    scale: Design
+
+    @property
+    def parsed(self) -> Parsed:
+        """The parts of the formula."""
+        return self.evaluator.parsed
+
+    def strata(self) -> Design:
+        """Learn the design of the strata. It waits for the kind of h, since steps of their own need none."""
+        return Design.learn(self.parsed.strata, self.evaluator, self.schema, self.tables, self.largest)
+
+
+def read(source: Source, pooled: bool = False) -> Training:
+    """Read and check the data. ``pooled`` puts every term in one network."""
+    source, (parsed, _, named) = _parse(source, pooled)
+    tables = _tables(source, parsed)
+    surveys = tables.collect(partial(_survey, parsed))
+    sample = _count(surveys, source.weights is not None, source.cluster)
+
+    schema = schemas.merge([survey.columns for survey in surveys if survey.used])
+    mistaken.check_bare_columns(parsed, schema)
+    if parsed.networks:
+        mistaken.check_dot_inputs(parsed, named, schema, tables.parts[0])
+    tables = tables.transform(partial(schemas.conform, schema=schema))
+    tables = tables.held_if_small(cells=sample.used * (1 + len(_columns(parsed)) + len(_reserved(source))))
+
+    evaluator = Evaluator(parsed, {}, source.context)
+    for expression in (*parsed.roles.values(), *parsed.linear, *parsed.inputs):
+        evaluator.learn(expression, tables, source.weight_type)
+    largest = max(survey.used for survey in surveys)
+    shift, scale = (Design.learn(terms, evaluator, schema, tables, largest) for terms in (parsed.shift, parsed.scale))
+    if repeated := [name for name, count in Counter(coefficient_names(shift, scale)).items() if count > 1]:
+        raise PyontramError(f"Two coefficients would be called {listing(repeated)}. Rename a column or level.")
+
+    weighting = Weighting.learn(tables, parsed, sample.weighted, source.weight_type)
+    tables = tables.transform(weighting.rescale)
+    return Training(source, evaluator, schema, tables, largest, sample, weighting, shift, scale)
+
+
+def _parse(source: Source, pooled: bool) -> tuple[Source, Formula]:
+    """Parse the formula; return it, and a source that later changes to the caller's frame do not reach."""
+    if not isinstance(source.formula, str):
+        raise PyontramError("The first argument must be the formula, as text, and the second the data.")
+    if source.cluster is not None and not isinstance(source.cluster, str):
+        raise PyontramError("cluster must be the name of a column of the data.")
+    # From pandas 3 a shallow copy is copy-on-write, and so costs nothing.
+    deep = int(pd.__version__.partition(".")[0]) < 3
+    data = source.data if is_dask(source.data) else as_frame(source.data).copy(deep=deep)
+    columns = tuple(dict.fromkeys([*map(str, data.columns), *source.inputs]))
+    formula = parse(source.formula, columns, _reserved(source), tuple(source.context), pooled)
+    clusters = {name for name in (source.cluster, *formula.clusters) if name is not None}
+    if len(clusters) > 1:
+        raise PyontramError(f"A model has one cluster variable, not {listing(sorted(clusters))}. Keep the outermost.")
+    return replace(source, data=data, cluster=next(iter(clusters), None)), formula
+
+
+def _reserved(source: Source) -> tuple[str, ...]:
+    """Return the columns of the weights and the clusters."""
+    return tuple(name for name in (source.weights, source.cluster) if isinstance(name, str))
+
+
+def _columns(parsed: Parsed) -> list[str]:
+    return list(dict.fromkeys([*parsed.outcomes, *parsed.predictors]))
+
+
+def _tables(source: Source, parsed: Parsed) -> Partitions[Table]:
+    """Return the complete rows of each partition, with the columns that the model needs."""
+    data, names = source.data, _columns(parsed)
+    frames: Partitions[Any] = Partitions([data])
+    if is_dask(data):
+        if parsed.networks or source.inputs or not isinstance(source.weights, str | None):
             raise PyontramError("A Dask frame takes linear terms only, and weights by the name of a column.")
-        names = list(dict.fromkeys([*parsed.outcomes, *parsed.predictors]))
-        frames = self._frames({*names, *reserved})
-        tables = frames.transform(partial(_tidy, names, self.weights, self.cluster, self.inputs, open_ends(parsed)))
-        surveys = tables.collect(partial(_survey, parsed))
-        sample = _count([counts for counts, _ in surveys], self.weights is not None, self.cluster)
-        schema = schemas.merge([columns for counts, columns in surveys if counts[0]])
-        mistaken.check_bare_columns(parsed, schema)
-        if parsed.networks:
-            mistaken.check_dot_inputs(parsed, schema, tables.parts[0])
-        tables = tables.transform(partial(schemas.conform, schema=schema))
-        tables = tables.held_if_small(cells=sample.used * (1 + len(names) + len(reserved)))
-        evaluator = Evaluator(parsed, {}, self.context)
-        for expression in (*parsed.roles.values(), *parsed.linear, *parsed.inputs):
-            evaluator.learn(expression, tables, self.weight_type)
-        largest = max(counts[0] for counts, _ in surveys)
-        by_strata, shift, scale = (
-            Design.learn(terms, evaluator, schema, tables, largest)
-            for terms in (parsed.strata if strata else (), parsed.shift, parsed.scale)
-        )
-        encoder = Encoder(
-            evaluator, schema, outcome or Ordinal.learn(evaluator, tables, levels), by_strata, shift, scale, weights
-        )
-        if repeated := [name for name, count in Counter(encoder.names).items() if count > 1]:
-            raise PyontramError(f"Two coefficients would be called {listing(repeated)}. Rename a column or level.")
-        return encoder, tables, sample
-
-    def _frames(self, needed: set[str]) -> Partitions[Any]:
-        if not is_dask(self.data):
-            return Partitions([self.data])
-        present = [name for name in self.data.columns if str(name) in needed]
+        needed = {*names, *_reserved(source)}
+        present = [name for name in data.columns if str(name) in needed]
         # Dask then reads only these from the files. If one is missing, its message will need the others' names.
-        return DaskPartitions(list((self.data[present] if len(present) == len(needed) else self.data).to_delayed()))
+        frames = DaskPartitions(list((data[present] if len(present) == len(needed) else data).to_delayed()))
+    return frames.transform(partial(_tidy, names, source.weights, source.cluster, source.inputs, parsed.open_ends))
 
 
 def _take(values: Any, rows: Any) -> Any:
@@ -129,16 +171,27 @@ def _tidy(names: list[str], weights: Any, cluster: Any, inputs: Any, bounds: Any
     return tidy(as_frame(frame), names, weights, cluster, inputs, bounds)
 
 
-def _survey(parsed: Parsed, table: Table) -> tuple[tuple[int, int, int, dict[str, int]], dict[str, schemas.Column]]:
+class _Survey(NamedTuple):
+    """What one partition shows: its counts of rows, its gaps by column, and its predictors."""
+
+    used: int
+    incomplete: int
+    weightless: int
+    missing: dict[str, int]
+    columns: dict[str, schemas.Column]
+
+
+def _survey(parsed: Parsed, table: Table) -> _Survey:
     predictors = replace(table, columns={name: table.columns[name] for name in parsed.predictors})
-    texts = parsed.columns(text for network in parsed.networks for text in network.texts)
-    columns = schemas.describe(predictors, texts, parsed.columns(parsed.inputs))
-    return (len(table), table.incomplete, table.weightless, table.missing), columns
+    columns = schemas.describe(predictors, parsed.texts, parsed.columns(parsed.inputs))
+    return _Survey(len(table), table.incomplete, table.weightless, table.missing, columns)
 
 
-def _count(parts: list[tuple[int, int, int, dict[str, int]]], weighted: bool, cluster: str | None) -> Sample:
-    used, incomplete, weightless = map(sum, zip(*(part[:3] for part in parts)))
-    missing = dict(sum((Counter(part[3]) for part in parts), Counter()))
+def _count(surveys: list[_Survey], weighted: bool, cluster: str | None) -> Sample:
+    used = sum(survey.used for survey in surveys)
+    incomplete = sum(survey.incomplete for survey in surveys)
+    weightless = sum(survey.weightless for survey in surveys)
+    missing = dict(sum((Counter(survey.missing) for survey in surveys), Counter()))
     if not used:
         if missing:
             raise PyontramError(

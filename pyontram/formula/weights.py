@@ -9,7 +9,7 @@ import pandas as pd
 from pyontram.data.partitions import Partitions
 from pyontram.data.table import NUMERIC, Table, are_whole
 from pyontram.errors import PyontramError, check_choice, listing
-from pyontram.formula.parse import Parsed
+from pyontram.formula.parts import Parsed
 
 WEIGHT_TYPES = ("frequency", "sampling")
 LARGE_MEAN = 20

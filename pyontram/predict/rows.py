@@ -57,7 +57,7 @@ class NewRows:
             strata,
             shift,
             encoder.scale.build(encoder.evaluator, table),
-            encoder.offset(table),
+            encoder.evaluator.offset(table),
             stratum=stratum,
         )
         if ensemble is None or not len(table):

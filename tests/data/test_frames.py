@@ -15,7 +15,7 @@ import pyontram as pt
 @pytest.mark.parametrize("ascending", [True, False])
 def test_polars_orders_the_levels_whatever_the_rows(dtype, names, ascending, data):
     frame = polars.from_pandas(data.sort_values("g", ascending=ascending)).cast({"g": dtype})
-    assert pt.Polr("y ~ g", frame).prepared.encoder.names == names
+    assert pt.Polr("y ~ g", frame).prepared.encoder().names == names
 
 
 @pytest.mark.parametrize("backend", [lambda table: table, lambda table: table.to_pandas(types_mapper=pd.ArrowDtype)])

@@ -28,7 +28,7 @@ def test_matrix_equals_formulaic(terms, data):
     data = data.assign(k=data["id"] % 50, j=data["id"] % 45)
     terms = terms.replace("id % 50", "k").replace("id % 45", "j")
     expected = formulaic.model_matrix(terms, data, context={})
-    encoder, new = pt.Polr(f"y ~ {terms}", data).prepared.encoder, data[100:130]
+    encoder, new = pt.Polr(f"y ~ {terms}", data).prepared.encoder(), data[100:130]
     assert encoder.shift.names == list(expected.columns[1:])
     found = encoder.shift.build(encoder.evaluator, encoder.table(new)).toarray()
     assert_allclose(found, expected.iloc[100:130, 1:].astype(float), atol=1e-12)
@@ -80,8 +80,8 @@ def test_error_names_the_cause(formula, words, data):
 
 def test_dot_leaves_out_what_has_another_role(data):
     model = pt.Polr("y | s ~ . - value + cs(z) + offset(time)", data.drop(columns="event"), weights="w", cluster="id")
-    assert model.prepared.encoder.names == ["x", "g[T.b]", "g[T.c]"]
-    parsed = pt.Polr("y ~ ci(.) + x", data[["y", "x", "z", "g"]]).prepared.encoder.parsed
+    assert model.prepared.encoder().names == ["x", "g[T.b]", "g[T.c]"]
+    parsed = pt.Polr("y ~ ci(.) + x", data[["y", "x", "z", "g"]]).prepared.parsed
     assert parsed.columns(parsed.inputs) == ["z", "g"]
 
 
@@ -154,7 +154,7 @@ def test_later_changes_to_the_frame_do_not_reach_the_model():
 
 
 def test_a_column_taken_away_stays_out_of_a_network(data):
-    parsed = pt.Polr("y ~ cs(.) - value", data[["y", "x", "z", "value"]]).prepared.encoder.parsed
+    parsed = pt.Polr("y ~ cs(.) - value", data[["y", "x", "z", "value"]]).prepared.parsed
     assert parsed.columns(parsed.inputs) == ["x", "z"]
 
 

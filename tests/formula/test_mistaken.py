@@ -18,8 +18,8 @@ def test_dates_as_text(spelling, dtype, data):
     data["seen"] = DAYS.strftime(spelling).astype(dtype)
     with pytest.raises(pt.PyontramError, match="'seen' holds dates.*C()"):
         pt.Polr("y ~ x + seen", data)
-    assert len(pt.Polr("y ~ C(seen)", data).prepared.encoder.names) == 19
-    assert len(pt.Polr("y ~ seen", data[ROWS % 20 < 3].astype({"seen": "category"})).prepared.encoder.names) == 2
+    assert len(pt.Polr("y ~ C(seen)", data).prepared.encoder().names) == 19
+    assert len(pt.Polr("y ~ seen", data[ROWS % 20 < 3].astype({"seen": "category"})).prepared.encoder().names) == 2
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_numbers_with_labels(cells, data):
     data["years"] = cells
     with pytest.raises(pt.PyontramError, match="'years' holds numbers.*C()"):
         pt.Polr("y ~ years", data)
-    assert len(pt.Polr("y ~ C(years)", data).prepared.encoder.names) == 19
+    assert len(pt.Polr("y ~ C(years)", data).prepared.encoder().names) == 19
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_numbers_with_labels(cells, data):
     ],
 )
 def test_true_factors_stay(cells, data):
-    assert len(pt.Polr("y ~ group", data.assign(group=cells)).prepared.encoder.names) == 19
+    assert len(pt.Polr("y ~ group", data.assign(group=cells)).prepared.encoder().names) == 19
 
 
 @pytest.mark.parametrize("formula", ["y ~ scan", "y ~ cs(scan)", "y ~ ci(.)"])
@@ -83,14 +83,14 @@ def test_dot_swallows_no_identifier(name, cells, data):
         with pytest.raises(pt.PyontramError, match=f"'{name}' looks like an identifier"):
             model(formula, data)
     for formula, kept in ((f"y ~ cs(.) - `{name}`", False), (f"y ~ cs(., `{name}`)", True)):
-        parsed = pt.Polr(formula, data).prepared.encoder.parsed
+        parsed = pt.Polr(formula, data).prepared.parsed
         assert (name in parsed.columns(parsed.inputs)) == kept
 
 
 def test_dot_keeps_measurements(data):
     rng = np.random.default_rng(0)
     data = data[["y", "x"]].assign(income=rng.integers(0, 10**7, 400), lipid=AGES, acid=rng.integers(0, 900, 400))
-    parsed = pt.Polr("y ~ cs(.)", data).prepared.encoder.parsed
+    parsed = pt.Polr("y ~ cs(.)", data).prepared.parsed
     assert parsed.columns(parsed.inputs) == ["x", "income", "lipid", "acid"]
 
 
@@ -102,4 +102,4 @@ def test_inputs_with_another_index_are_refused(box, data):
     model = pt.Polr("y ~ cs(scan)", shuffled, inputs={"scan": scan.loc[shuffled.index]})
     assert np.ravel(model.prepared.tables.parts[0].columns["scan"].tolist()).tolist() == shuffled["z"].tolist()
     with pytest.raises(pt.PyontramError, match="index"):
-        model.prepared.encoder.table(shuffled, {"scan": scan})
+        model.prepared.encoder().table(shuffled, {"scan": scan})

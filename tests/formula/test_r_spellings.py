@@ -9,7 +9,7 @@ import pyontram as pt
 
 
 def matrix(terms, data):
-    encoder = pt.Polr(f"y ~ {terms}", data).prepared.encoder
+    encoder = pt.Polr(f"y ~ {terms}", data).prepared.encoder()
     built = encoder.shift.build(encoder.evaluator, encoder.table(data))
     return pd.DataFrame(built.toarray(), columns=encoder.shift.names)
 

@@ -24,7 +24,7 @@ from pyontram.errors import PyontramError, listing, name_rows, nearest
 from pyontram.formula.design import Design
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.evaluate import Evaluator
-from pyontram.formula.parse import Network
+from pyontram.formula.parts import Network
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CNN_SIDE, OWN_MODULE_SIDE = 64, 512

@@ -9,7 +9,7 @@ import numpy as np
 from pyontram.data.inputs.axes import channels_last
 from pyontram.data.inputs.picture_files import UNREADABLE, is_array, read
 from pyontram.data.table import Table
-from pyontram.formula.parse import Parsed
+from pyontram.formula.parts import Parsed
 
 
 def of_pixels(pixels: np.ndarray) -> str:

@@ -6,7 +6,7 @@ import pandas as pd
 from pyontram.data.inputs import fingerprints
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError, name_rows, warn
-from pyontram.formula.parse import Parsed
+from pyontram.formula.parts import Parsed
 
 LEAST_ROWS = 20
 LEAST_PATTERNS = 10

@@ -11,7 +11,7 @@ from pyontram.data.inputs import fingerprints
 from pyontram.data.inputs.picture_files import is_array
 from pyontram.data.table import Table
 from pyontram.errors import listing, warn
-from pyontram.formula.parse import Parsed
+from pyontram.formula.parts import Parsed
 
 FEW_MEASUREMENTS = 16
 """A vector with no more distinct numbers than this is a row of a table, which other subjects may share."""

@@ -9,7 +9,7 @@ from pyontram.data.inputs import fingerprints
 from pyontram.data.inputs.branches import TermPlan
 from pyontram.data.table import Table
 from pyontram.fit.neural import checkpoint
-from pyontram.formula.parse import Parsed
+from pyontram.formula.parts import Parsed
 
 
 def of_run(parsed: Parsed, table: Table, terms: list[TermPlan], members: nn.Module, *settings: Any) -> str:

@@ -6,7 +6,7 @@ from pyontram.formula.encoder import Encoder
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.groups import Groups
 from pyontram.formula.outcome import Continuous, Ordinal
-from pyontram.formula.parse import Network, Parsed
+from pyontram.formula.parts import Network, Parsed
 from pyontram.io.schema import encoding as saved
 
 

@@ -25,7 +25,7 @@ def repeated(pictures=60, times=5):
 
 def folds_of(formula, data, **options):
     model = pt.Polr(formula, data, **options)
-    table, _, folds = training_folds(model.prepared.encoder, model.prepared.tables.parts[0], 5, 0)
+    table, _, folds = training_folds(model.prepared.encoder(), model.prepared.tables.parts[0], 5, 0)
     return pd.Series(folds, table.index)
 
 
@@ -92,7 +92,7 @@ def test_repeated_noise_predicts_nothing_out_of_fold():
 
 
 def guard(formula, training, new):
-    encoder = pt.Polr(formula, training).prepared.encoder
+    encoder = pt.Polr(formula, training).prepared.encoder()
     refuse_training_rows(encoder.parsed, *(encoder.table(frame, outcome=True) for frame in (training, new)))
 
 
