@@ -44,6 +44,7 @@ MISSPECIFIED, MISSPECIFIED_ERRORS, SMALL_SAMPLE = 1.3, 2.5, 1_000
 """Where the sandwich error is this many times the model's, the model does not hold and neither h has a true β to find.
 A small sample then keeps tram's numbers, unless a coefficient is this many errors from the step fit's."""
 TRIAL_ROWS, TRIAL_STEPS, TRIAL_COLUMNS = 5_000, 250, 100
+ALIKE = "the outcome has no heavy ties, and trial fits with steps came out alike"
 
 
 def outcome_rows(evaluator: Evaluator, outcome: Ordinal | Continuous, table: Table) -> Rows:
@@ -81,11 +82,14 @@ def choose(
         return True, "the smooth basis cannot be built for these values"
     if smooth.inner is not None and marginal.crowded(len(smooth.inner.coefficients) - 1):
         return True, "a few values lie so far out that the rest fall into a small part of the smooth basis"
+    ends = np.unique([rows.response.lower, rows.response.upper])
+    if parsed.form == "interval" and (seen := np.isfinite(ends).sum()) <= smooth.size:
+        return True, f"the intervals have only {seen} distinct ends, too few to determine a smooth h between them"
     if parsed.roles.keys() & {"entry", "exit"} and parsed.form == "plain":
         return False, "steps could say nothing of the outcome beyond the truncation"
-    misfit = _misfit(family, smooth, replace(rows.select(shift=[]), offset=None))
-    misfit = misfit or _disagreement(family, smooth, rows)
-    return misfit is not None, misfit or "the outcome has no heavy ties, and trial fits with steps came out alike"
+    if misfit := _misfit(family, smooth, replace(rows.select(shift=[]), offset=None)):
+        return True, misfit
+    return _disagreement(family, smooth, rows) or (False, ALIKE)
 
 
 def _trial_rows(evaluator: Evaluator, outcome: Continuous, shift: Design, table: Table) -> Rows:
@@ -137,8 +141,8 @@ def _misfit(family: Family, smooth: Smooth, rows: Rows) -> str | None:
     return f"the smooth fit's residuals are {noise:.0%} off those of the outcome's ranks, enough to move a coefficient"
 
 
-def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> str | None:
-    """Say by how much the two kinds of h differ in a coefficient, if that matters."""
+def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> tuple[bool, str] | None:
+    """If the two kinds of h differ in a coefficient, return whether to take steps, and the reason."""
     if not rows.shift.width:
         return None
     total, parts = rows.frequencies.sum(), Partitions[Rows]([rows])
@@ -154,13 +158,19 @@ def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> str | None:
     errors, sandwich = (by_steps.covariance(found, robust).uncertainty.errors for robust in (False, True))
     exact, near = by_steps.split(found.point)[2], by_smooth.split(peak.point)[2]
     lenient = (sandwich > MISSPECIFIED * errors) & (total <= SMALL_SAMPLE)
-    allowed = np.where(lenient, MISSPECIFIED_ERRORS, COEFFICIENT_ERRORS)
-    allowed *= np.sqrt(total / TRIAL_ROWS) if len(rows) == TRIAL_ROWS else 1  # a sample's errors are that much larger
     distance = np.abs(near - exact)
-    apart = distance > np.maximum(allowed * errors, COEFFICIENT_SHARE * np.abs(exact))
+    thinned = np.sqrt(total / TRIAL_ROWS) if len(rows) == TRIAL_ROWS else 1  # a sample's errors are that much larger
+    apart = distance > np.maximum(COEFFICIENT_ERRORS * thinned * errors, COEFFICIENT_SHARE * np.abs(exact))
     if not (found.converged and apart.any()):
         return None
-    return f"under the smooth h a coefficient is off by about {(distance / errors)[apart].max():.2g} standard errors"
+    decisive = apart & ~(lenient & (distance <= MISSPECIFIED_ERRORS * thinned * errors))
+    gap = f"about {(distance / errors)[decisive if decisive.any() else apart].max():.2g} standard errors"
+    if decisive.any():
+        return True, f"under the smooth h a coefficient is off by {gap}"
+    return False, (
+        f'the model fits poorly under either kind, although baseline="steps" moves a coefficient by {gap}; compare the '
+        "two, and see robust()"
+    )
 
 
 def _without_predictors(problem: Problem, theta: np.ndarray, rows: Rows) -> Distribution:

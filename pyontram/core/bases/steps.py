@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pyontram.core.bases.keys import keys
+from pyontram.core.bases.rounding import slack
 from pyontram.core.bases.thresholds import Thresholds
 from pyontram.core.response import Response
 
@@ -67,6 +68,11 @@ class Steps(Thresholds):
         return values
 
     @cached_property
+    def _extent(self) -> float:
+        finite = self.edges[np.isfinite(self.edges)]
+        return float(np.ptp(finite)) if len(finite) else 0.0
+
+    @cached_property
     def _value_keys(self) -> np.ndarray:
         return keys(self.stratum, self.values)
 
@@ -81,7 +87,7 @@ class Steps(Thresholds):
 
     def last_at_or_below(self, y: np.ndarray, stratum: np.ndarray) -> np.ndarray:
         """Return the position of that value; one before the stratum's first if there is none."""
-        return np.searchsorted(self._value_keys, keys(stratum, y), "right") - 1
+        return np.searchsorted(self._value_keys, keys(stratum, y + slack(y, self._extent)), "right") - 1
 
     def threshold(self, position: np.ndarray, stratum: np.ndarray) -> np.ndarray:
         """Return the number of the threshold at a value's position: −1 where h is −∞, and ``size`` where it is +∞."""
@@ -91,7 +97,8 @@ class Steps(Thresholds):
     def positions(self, response: Response, stratum: np.ndarray) -> Response:
         """Return a response as ranges of positions. A range that holds no value takes the step that holds it."""
         top = self.starts[stratum + 1] - 1
-        holding = np.minimum(np.searchsorted(keys(self.stratum, self.edges), keys(stratum, response.upper)), top)
+        least_upper = keys(stratum, response.upper - slack(response.upper, self._extent))
+        holding = np.minimum(np.searchsorted(keys(self.stratum, self.edges), least_upper), top)
         lower, upper = (self.last_at_or_below(end, stratum) for end in (response.lower, response.upper))
         lower, upper = np.where(lower < upper, [lower, upper], [holding - 1, holding])
         if response.entry is None or response.exit is None:

@@ -11,6 +11,7 @@ import numpy as np
 from pyontram import limits
 from pyontram.core.bases.keys import keys, running_sum
 from pyontram.core.bases.marginal import Tally
+from pyontram.core.bases.rounding import ROUNDING, without_rounding
 from pyontram.core.bases.steps import StepOptions, Steps
 from pyontram.core.response import Response
 from pyontram.errors import PyontramError
@@ -44,6 +45,7 @@ class Ends:
         coupled = ~exact & np.isfinite(lower) & np.isfinite(upper)
         if response.exit is not None:
             coupled |= np.isfinite(entry) & np.isfinite(response.exit)
+        exact = exact | np.isclose(lower, upper, rtol=ROUNDING, atol=0)
         return cls(
             tally(upper, exact),
             tally(lower, ~exact),
@@ -55,9 +57,19 @@ class Ends:
 
     @classmethod
     def merge(cls, parts: list["Ends"]) -> "Ends":
+        """Join the tallies of all parts of the rows."""
         names = ("exact", "lower", "upper", "censored", "entry")
-        tallies = {name: Tally.merge([getattr(part, name) for part in parts]) for name in names}
-        return cls(**tallies, coupled=any(part.coupled for part in parts))
+        tallies = _tied([Tally.merge([getattr(part, name) for part in parts]) for name in names])
+        return cls(**dict(zip(names, tallies)), coupled=any(part.coupled for part in parts))
+
+
+def _tied(tallies: list[Tally]) -> list[Tally]:
+    """Return the tallies with values that differ by rounding alone, in one or between two, made equal."""
+    given = np.concatenate([tally.values.imag for tally in tallies])
+    if np.array_equal(given, tied := without_rounding(given)):
+        return tallies
+    parts = np.split(tied, np.cumsum([len(tally.values) for tally in tallies]))
+    return [Tally.of(keys(tally.values.real, values), tally.weights) for tally, values in zip(tallies, parts)]
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
             "likelihood estimates. The maximum may not exist: look for an extreme value of a predictor, simplify the "
             "model, or lower order=."
         )
-    elif found.drift is not None and not separated.any():
+    elif found.drift is not None and not separated.any() and not problem.plain:
         notes.append(
             "Some parameters of h have no finite estimate (separation): a stratum lacks events or an extreme "
             "level, or part of the support has no data. Predictions there are limits; merge strata or levels, "

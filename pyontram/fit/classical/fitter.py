@@ -14,8 +14,8 @@ from pyontram.data.partitions import Partitions
 from pyontram.fit.classical.limiting import flat_directions, profiled
 from pyontram.fit.classical.objective import Evaluation
 from pyontram.fit.classical.rank import Geometry
-from pyontram.fit.classical.robust import robust_covariance
-from pyontram.fit.uncertainty import JACKKNIFE_BELOW, Origin, Uncertainty
+from pyontram.fit.classical.robust import implied_clusters, robust_covariance
+from pyontram.fit.uncertainty import Origin, Uncertainty
 from pyontram.optimize.chain import Chain
 from pyontram.optimize.information import Banded, invert
 from pyontram.optimize.newton import Maximum, maximise
@@ -55,7 +55,7 @@ class Fitter(ABC):
     sizes: tuple[int, int, int]
     free: np.ndarray
     constraints: np.ndarray
-    blocks, curved, constant, merges_ties = 1, False, False, False
+    blocks, curved, constant, merges_ties, matched, plain = 1, False, False, False, False, False
 
     @abstractmethod
     def on(self, rows: Partitions[Rows], basis: Basis | None = None) -> "Fitter":
@@ -90,7 +90,11 @@ class Fitter(ABC):
         """Return ``robust.by_unit`` of ``inverse`` times the rows' scores, for each block of rows."""
 
     @abstractmethod
-    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool) -> Chain | None:
+    def row_influence(self, point: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+        """Return ``inverse`` times each row's unweighted score, for all rows at once."""
+
+    @abstractmethod
+    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool, implied: Rows | None) -> Chain | None:
         """Return the covariance of a ``chained`` θ, if it can be had."""
 
     @property
@@ -156,8 +160,9 @@ class Fitter(ABC):
         inverse, blind, merged = self.inverse(found)
         baseline, chained = self.sizes[0], self.chained
         robust, units, fragile = robust or self.clustered or self.sampling, None, np.zeros_like(blind)
+        implied = implied_clusters(self) if robust else None
         if robust:
-            between = robust_covariance(self, found, inverse)
+            between = robust_covariance(self, found, inverse, implied)
             matrix, units, fragile = between.covariance, between.units, between.unknown[0 if chained else baseline :]
         else:
             convert = self.natural_coefficients if chained else self.natural
@@ -170,12 +175,14 @@ class Fitter(ABC):
             flat = np.vstack([self._flat(found, blind | separated), np.eye(len(unknown))[fragile]])
             finite = coefficients.copy()
         coefficients[unknown] = coefficients[:, unknown] = np.nan
-        chain = self.chain(found, inverse, robust) if chained and found.converged and not unknown.any() else None
+        chain = (
+            self.chain(found, inverse, robust, implied) if chained and found.converged and not unknown.any() else None
+        )
         origin = Origin(
-            weights="sampling" if self.sampling else "frequency", clusters=units if self.clustered else None
+            weights="sampling" if self.sampling else "frequency",
+            clusters=units if self.clustered or self.matched else None,
         )
         if robust:
-            few = units is not None and units < JACKKNIFE_BELOW
-            origin = replace(origin, estimator="jackknife" if few else "sandwich")
+            origin = replace(origin, estimator="jackknife" if between.jackknife else "sandwich")
         df, joint = np.inf if units is None else units - 1, None if chained else matrix
         return Covariance(Uncertainty(coefficients, df, origin, joint, chain, flat, finite), separated, merged)

@@ -271,7 +271,11 @@ class Problem(Fitter):
         parts = self.chunks.collect(partial(_influence, self.objective, point, inverse, self.sampling))
         return [part for chunks in parts for part in chunks]
 
-    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool) -> Chain | None:
+    def row_influence(self, point: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+        chunks = [chunk for part in self.chunks.collect(list) for chunk in part]
+        return np.vstack([self.objective.scores(chunk, point, inverse) for chunk in chunks])
+
+    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool, implied: Rows | None) -> Chain | None:
         information = found.evaluation.information
         assert isinstance(information, Banded)
         if robust and self.rows.lazy and self.count * (3 + sum(self.sizes[1:])) > HELD_CELLS:
@@ -286,7 +290,7 @@ class Problem(Fitter):
             return chain
         chunks = [chunk for part in self.chunks.collect(list) for chunk in part]
         unit, factors = unit_numbers(Rows.stack(self.rows.collect(replace)), self.sampling)
-        by_row = np.vstack([self.objective.scores(chunk, found.point, inverse) for chunk in chunks])
+        by_row = self.row_influence(found.point, inverse)
         at, scores = map(np.hstack, zip(*(self.objective.threshold_scores(chunk, found.point) for chunk in chunks)))
         end, row = np.nonzero(scores)
         influence = Influence.of_scores(chain, unit[row], at[end, row], scores[end, row] * factors[row])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
 from pyontram.fit.classical.chunks import row_blocks
 from pyontram.fit.classical.coordinates import Coordinates
+from pyontram.optimize.information import equilibrate
 
 COLLINEAR = 1e-12
 """Share of a column's variance that earlier columns must leave unexplained for it to be kept."""
@@ -35,6 +36,22 @@ class Geometry:
     well_conditioned: bool
     seen_in_pilot: bool = True
     """Whether the pilot sample alone identifies every kept column."""
+    means_within: np.ndarray | None = None
+
+    @property
+    def stratum_means(self) -> np.ndarray:
+        """The columns' means, with a row for each stratum that has steps of its own, or else one row."""
+        return self.mean[None] if self.means_within is None else self.means_within
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """The inverse of the kept columns' covariance."""
+        correlation, scale = equilibrate(self.covariance[np.ix_(self.kept, self.kept)])
+        return np.linalg.inv(correlation) * scale * scale[:, None]
+
+    def centred(self, matrix: Matrix) -> Coordinates:
+        """Return coordinates that only centre a ``matrix`` of the kept columns."""
+        return Coordinates.of(matrix, self.mean[self.kept])
 
     def coordinates(self, matrix: Matrix, positions: np.ndarray, centred: bool = True) -> Coordinates:
         """Return working coordinates for ``matrix``, whose columns stand at ``positions`` here."""
@@ -81,7 +98,8 @@ def within_strata(means: np.ndarray, covariance: np.ndarray, squares: np.ndarray
     found = _eliminate(np.abs(means).max(axis=0), covariance * np.outer(varies, varies))
     slopes, dropped = found.aliases[:, 1:], np.setdiff1d(np.arange(len(covariance)), found.kept)
     constants = means[:, dropped].T - slopes @ means[:, found.kept].T
-    return replace(found, mean=means.mean(axis=0), aliases=np.hstack([constants, slopes]), seen_in_pilot=False)
+    aliases = np.hstack([constants, slopes])
+    return replace(found, mean=means.mean(axis=0), aliases=aliases, seen_in_pilot=False, means_within=means)
 
 
 def stratum_means(values: np.ndarray, stratum: np.ndarray, strata: int) -> np.ndarray:

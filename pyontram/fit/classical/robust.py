@@ -6,8 +6,9 @@ influence of unit g (the inverse information times its weighted score) and b_(g)
     sandwich     V = G/(G − 1) Σ d_g d_gᵀ                          (Binder 1983)
     jackknife    V = (G − 1)/G Σ (b_(g) − b)(b_(g) − b)ᵀ           (CV3 of MacKinnon, Nielsen and Webb 2023)
 
-The sandwich is too small where units are few or unequal, so below 40 the jackknife takes its place. Both are
-referred to t with G − 1 degrees of freedom.
+The sandwich is too small where units are few or unequal, so below 40 the jackknife takes its place. It does so too
+where a few of many units hold the information on some coefficient. Only those are then left out; for the others,
+b_(g) − b is −d_g to first order. Both are referred to t with G − 1 degrees of freedom.
 """
 
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from scipy.sparse import csr_array
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
+from pyontram.fit.classical.leverage import dominant_clusters, has_dominant_row
 from pyontram.fit.classical.replicate import replicate
 from pyontram.fit.uncertainty import JACKKNIFE_BELOW
 from pyontram.optimize.newton import Maximum
@@ -37,56 +39,95 @@ class Robust:
     covariance: np.ndarray
     unknown: np.ndarray
     units: int | None
+    jackknife: bool = False
 
 
-def between_units(influence: pd.DataFrame, change_without: Callable[[Any], np.ndarray]) -> Robust:
-    """Return the sandwich or, for few units, the jackknife.
+def between_units(
+    influence: pd.DataFrame, change_without: Callable[[Any], np.ndarray], dominates: pd.DataFrame | None = None
+) -> Robust:
+    """Return the sandwich or, for few or dominant units, the jackknife.
 
     Args:
         influence: A row d_g per unit, indexed by its label.
         change_without: From a label to b_(g) − b, with NaN where b_(g) does not exist.
+        dominates: Which units dominate which coefficient, in columns labelled by its position in d_g.
     """
     count, linear = len(influence), influence.to_numpy()
     if count < 2:
         raise PyontramError("cluster has a single value; cluster-robust standard errors need several.")
-    if count >= JACKKNIFE_BELOW:
+    if count < JACKKNIFE_BELOW:
+        refitted = {label: change_without(label) for label in influence.index}
+    else:
+        refitted = {} if dominates is None else _without_dominant(dominates, change_without)
+    if not refitted:
         return Robust(linear.T @ linear * count / (count - 1), np.zeros(linear.shape[1], bool), count)
-    changes = np.array([change_without(label) for label in influence.index])
+    changes = -linear * count / (count - 1)  # the others are 1/G of the data on average
+    changes[influence.index.get_indexer(list(refitted))] = list(refitted.values())
     unknown = np.isnan(changes)
     # The threshold of an extreme level that one unit alone has is infinite without it. −d_g is its linear stand-in.
     changes = np.where(unknown, -linear, changes)
-    return Robust(changes.T @ changes * (count - 1) / count, unknown.any(axis=0), count)
+    return Robust(changes.T @ changes * (count - 1) / count, unknown.any(axis=0), count, jackknife=True)
 
 
-def robust_covariance(problem: "Fitter", found: Maximum, inverse: np.ndarray) -> Robust:
+def _without_dominant(dominates: pd.DataFrame, change_without: Callable[[Any], np.ndarray]) -> dict[Any, np.ndarray]:
+    """Return b_(g) − b for each unit that dominates a coefficient, until that is found to have no standard error.
+
+    The unit that dominates most goes first: with an effect for each cluster, the reference settles them all at once.
+    """
+    dominates = dominates[dominates.any(axis=1)]
+    refitted, still_known = {}, np.ones(dominates.shape[1], bool)
+    for unit in np.argsort(-dominates.to_numpy().sum(axis=1), kind="stable"):
+        if dominates.iloc[unit, still_known].any():
+            refitted[dominates.index[unit]] = change = change_without(dominates.index[unit])
+            still_known &= ~np.isnan(change[dominates.columns])
+    return refitted
+
+
+def implied_clusters(problem: "Fitter") -> Rows | None:
+    """Return all rows with their units as clusters, where none were given and the rows' sandwich would not do.
+
+    The rows of a matched set are not independent: their scores share a few comparisons. And where rows are the units,
+    few or dominant ones need the jackknife, as clusters do.
+    """
+    if problem.clustered or (problem.rows.lazy and problem.count >= JACKKNIFE_BELOW):
+        return None
+    rows = Rows.stack(problem.rows.collect(replace))
+    if problem.matched:
+        return replace(rows, cluster=rows.stratum)
+    if problem.sampling and (len(rows) < JACKKNIFE_BELOW or has_dominant_row(rows, problem.location, problem.spread)):
+        return replace(rows, cluster=np.arange(len(rows)))
+    return None
+
+
+def robust_covariance(problem: "Fitter", found: Maximum, inverse: np.ndarray, implied: Rows | None) -> Robust:
     """Return the covariance of the user's parameters, given rows of the inverse information in working ones."""
-    rows, clustered = problem.count, problem.clustered
     convert = problem.natural_coefficients if problem.chained else problem.natural
-    if not clustered and problem.sampling and rows < JACKKNIFE_BELOW:
-        return robust_covariance(problem.on(_rows_as_clusters(problem)), found, inverse)
-    parts = problem.influence(found.point, inverse)
-    if not clustered:
-        matrix = convert(convert(np.sum(parts, axis=0)).T) * (rows / (rows - 1) if problem.sampling else 1)
-        return Robust(matrix, np.zeros(len(matrix), bool), rows if problem.sampling else None)
+    if implied is None:
+        rows, parts = problem.rows, problem.influence(found.point, inverse)
+    else:
+        by_row = problem.row_influence(found.point, inverse)
+        rows, parts = Partitions([implied]), [by_unit(by_row, implied.weights, implied.cluster, problem.sampling)]
+    if implied is None and not problem.clustered:
+        count = problem.count
+        matrix = convert(convert(np.sum(parts, axis=0)).T) * (count / (count - 1) if problem.sampling else 1)
+        return Robust(matrix, np.zeros(len(matrix), bool), count if problem.sampling else None)
     sums = pd.concat(parts).groupby(level=0, sort=False).sum()
     estimate, size = problem.natural(found.point), len(inverse)
     separated = np.append(np.zeros(problem.sizes[0], bool), problem.drifting(found))
 
     def change_without(label: Any) -> np.ndarray:
-        values, infinite = replicate(problem, problem.rows.transform(partial(_without, label)))
+        values, infinite = replicate(problem, rows.transform(partial(_without, label)))
         # Coefficients that are infinite with all rows too keep their values, whose finite contrasts are of use.
         return np.where(infinite & ~separated, np.nan, values - estimate)[len(estimate) - size :]
 
-    return between_units(pd.DataFrame(convert(sums.to_numpy().T).T, sums.index), change_without)
+    dominates = dominant_clusters(rows, problem.location, problem.spread)
+    positions = np.arange(size - sum(problem.sizes[1:]), size)
+    dominates.columns = np.delete(positions, [problem.sizes[1] - 1] * problem.constant)
+    return between_units(pd.DataFrame(convert(sums.to_numpy().T).T, sums.index), change_without, dominates)
 
 
 def _without(label: Any, rows: Rows) -> Rows:
     return rows.take(np.flatnonzero(pd.Index(rows.cluster) != label))
-
-
-def _rows_as_clusters(problem: "Fitter") -> Partitions[Rows]:
-    rows = Rows.stack(problem.rows.collect(replace))
-    return Partitions([replace(rows, cluster=np.arange(len(rows)))])
 
 
 def by_unit(

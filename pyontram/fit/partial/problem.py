@@ -22,6 +22,9 @@ from pyontram.fit.partial.likelihood import PartialLikelihood, Sums
 from pyontram.optimize.chain import Chain
 from pyontram.optimize.newton import Maximum
 
+MATCHED_SETS, MATCHED_BELOW = 5, 20
+"""This many strata or more, with fewer subjects than this on average, are matched sets: the units of a robust error."""
+
 
 class PartialProblem(Fitter):
     """The only parameters are β, on whitened columns. h is the logarithm of the cumulative baseline hazard.
@@ -37,6 +40,8 @@ class PartialProblem(Fitter):
         block = Rows.stack(rows.collect(replace))
         self.family, self.sampling, self.clustered = family, sampling, block.cluster is not None
         self.count, self.weight = len(block), float(block.frequencies.sum())
+        strata, subjects = len(np.unique(block.stratum_numbers)), self.count if sampling else self.weight
+        self.matched = strata >= MATCHED_SETS and subjects / strata < MATCHED_BELOW
         likelihood = PartialLikelihood.of(block, options.ties, copies=not sampling)
         self.events = float(likelihood.ties.weight.sum())
 
@@ -93,9 +98,12 @@ class PartialProblem(Fitter):
 
     def influence(self, point: np.ndarray, inverse: np.ndarray) -> list:
         rows = self.rows.parts[0]
-        return [by_unit(self.likelihood.at(point).row_scores() @ inverse, rows.weights, rows.cluster, self.sampling)]
+        return [by_unit(self.row_influence(point, inverse), rows.weights, rows.cluster, self.sampling)]
 
-    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool) -> Chain:
+    def row_influence(self, point: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+        return self.likelihood.at(point).row_scores() @ inverse
+
+    def chain(self, found: Maximum, inverse: np.ndarray, robust: bool, implied: Rows | None) -> Chain:
         """Return the covariance of log Λ: independent increments, and the part that β brings (Tsiatis 1981)."""
         sums, stratum = self.likelihood.at(found.point), self.likelihood.sets.stratum
         cumulated = partial(running_sum, stratum=stratum)
@@ -107,7 +115,7 @@ class PartialProblem(Fitter):
         chain = Chain(carry, sums.over_ties(0, 2) / hazard**2, loading, np.zeros((len(hazard), 0)))
         if not robust:
             return chain
-        unit, weights = unit_numbers(self.rows.parts[0], self.sampling)
+        unit, weights = unit_numbers(implied or self.rows.parts[0], self.sampling)
         on_beta = unit_sums(self.natural(inverse @ sums.row_scores().T).T, unit, weights)
         return robust_chain(chain, _influence_on_hazard(sums, hazard, unit, weights), on_beta)
 

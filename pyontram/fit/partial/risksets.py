@@ -8,10 +8,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pyontram.core.bases.keys import keys, running_sum
+from pyontram.core.bases.rounding import without_rounding
 from pyontram.core.response import Response
-
-ROUNDING = 1e-11
-"""Times that differ by less than this share, as 0.1 + 0.2 and 0.3 do, are tied."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class RiskSets:
     def of(cls, response: Response, stratum: np.ndarray) -> "RiskSets":
         """Read exact and right-censored times. A row is at risk in (entry, time]."""
         entry = np.full(len(response), -np.inf) if response.entry is None else response.entry
-        entry, time = _without_rounding(np.stack([entry, response.lower]))
+        entry, time = without_rounding(np.stack([entry, response.lower]))
         event = np.isfinite(response.upper)
         points = np.unique(keys(stratum, time)[event])
         stop = np.searchsorted(points, keys(stratum, time), "right") - event
@@ -97,12 +95,3 @@ def _running_in_blocks(size: int, values: np.ndarray, backwards: bool) -> np.nda
     blocks = padded.reshape(len(padded) // size, size, *values.shape[1:])[:, :: -1 if backwards else 1]
     np.cumsum(blocks, axis=1, out=blocks)
     return padded[: len(values)]
-
-
-def _without_rounding(times: np.ndarray) -> np.ndarray:
-    """Replace each run of nearly equal times by its least."""
-    finite, result = np.isfinite(times), times.copy()
-    distinct, position = np.unique(times[finite], return_inverse=True)
-    apart = np.append(True, np.diff(distinct) > ROUNDING * np.minimum(np.abs(distinct[1:]), np.ptp(distinct)))
-    result[finite] = distinct[apart][np.cumsum(apart) - 1][position]
-    return result
