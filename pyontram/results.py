@@ -12,11 +12,11 @@ from pyontram.errors import PyontramError, check_choice, check_count, warn
 from pyontram.fit.record import Fitted
 from pyontram.inference import (
     assumptions,
+    bands,
     calibration,
     concordance,
     cox_residuals,
     crossvalidation,
-    delta,
     learnt,
     likelihood_ratio,
     marginal,
@@ -181,7 +181,7 @@ class Results:
     ) -> pd.DataFrame:
         """Predictions with confidence limits; ``simultaneous`` limits hold for all of a row's values at once."""
         return marked(
-            delta.predict_interval(self._rows.predictors(newdata), type, at, alpha, simultaneous), self.fitted
+            bands.predict_interval(self._rows.predictors(newdata), type, at, alpha, simultaneous), self.fitted
         )
 
     def simulate(self, newdata: Any = None, draws: int = 1, seed: Any = None, inputs: Inputs = None) -> pd.DataFrame:

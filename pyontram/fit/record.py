@@ -18,9 +18,15 @@ from pyontram.formula.training import Sample
 
 @dataclass(frozen=True)
 class Fitted:
-    """``aliases`` gives each dropped strata or shift column from (1, kept columns); ``notes`` were warnings.
+    """The record of a fit.
 
-    ``choice`` says why ``baseline="auto"`` took this kind of h.
+    Attributes:
+        encoder: What the fit learnt of the data's form, by which new rows are read.
+        aliases: Each dropped strata or shift column as a combination of (1, kept columns).
+        notes: The warnings that the fit gave.
+        ensemble: The trained networks, if the formula has any.
+        choice: Why ``baseline="auto"`` took this kind of h.
+        step_origins: Under a step h and censoring, where the interval that each step stands for begins.
     """
 
     family: Family
@@ -32,6 +38,7 @@ class Fitted:
     notes: list[str]
     ensemble: Ensemble | None = None
     choice: str = ""
+    step_origins: np.ndarray | None = None
 
     @property
     def likelihood(self) -> str:

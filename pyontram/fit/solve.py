@@ -17,6 +17,7 @@ from pyontram.fit.neural.fit import fit_networks
 from pyontram.fit.neural.schedule import Settings
 from pyontram.fit.prepare import Prepared
 from pyontram.fit.record import Fitted
+from pyontram.fit.step_origins import step_origins
 from pyontram.formula.encoder import Encoder
 from pyontram.formula.outcome import Stepped
 from pyontram.optimize.newton import Maximum
@@ -59,6 +60,8 @@ def solve(settings: Settings, prepared: Prepared, tell: Callable[[str], None] = 
     fitted = Fitted(
         prepared.family, encoder, basis, result, sample, aliases, on_data + on_fit, networks, prepared.choice
     )
+    if isinstance(basis, Steps) and encoder.parsed.form != "count" and sample.kinds.get("exact", 0) < sample.used:
+        fitted = replace(fitted, step_origins=step_origins(basis, prepared.rows))
     return Solution(fitted, maximum)
 
 

@@ -148,14 +148,14 @@ class Uncertainty:
     def require_predictions(self) -> None:
         """Refuse a fit whose predictions have no standard errors, and say why."""
         self.require_linear_predictor()
-        if not self.covers_h:
-            raise PyontramError(
-                "This fit holds no covariance of its many thresholds, so predictions have no standard errors. Fit it "
-                "again, to rows in memory."
-            )
-        if not self.covers_predictions:
+        if np.isnan(self.covariance).any():
             raise PyontramError(
                 "Some coefficients have no standard error, so nor have predictions. See the summary's notes."
+            )
+        if not self.covers_h:
+            raise PyontramError(
+                "This fit holds no covariance of its many thresholds, so predictions have no standard errors. It has "
+                "one only if it converged, with its rows in memory."
             )
 
     def _refuse_sampling(self, what: str, instead: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.errors import check_count, warn
 from pyontram.fit.classical.replicate import replicate
@@ -61,6 +62,27 @@ def resample(weights: np.ndarray, cluster: np.ndarray | None, generator: np.rand
     return generator.multinomial(subjects, weights / total) * (total / subjects)
 
 
+def _matched_sets(rows: Rows) -> list[np.ndarray] | None:
+    """Return the rows of each stratum, if the strata outnumber the subjects of an average one and are the units.
+
+    A resample of rows would break such sets, and leave many with a single subject.
+    """
+    if rows.stratum is None:
+        return None
+    sets = list(pd.Series(rows.stratum).groupby(rows.stratum).indices.values())
+    if rows.cluster is not None:
+        pairs = pd.DataFrame({"stratum": rows.stratum, "cluster": rows.cluster}).drop_duplicates()
+        return sets if len(pairs) == len(sets) == pairs["cluster"].nunique() else None
+    return sets if len(sets) > rows.frequencies.sum() / len(sets) else None
+
+
+def _resample_sets(rows: Rows, sets: list[np.ndarray], generator: np.random.Generator) -> Rows:
+    """Draw whole strata. One that is drawn twice becomes two, since copies in one stratum would be tied."""
+    chosen = [sets[at] for at in generator.integers(len(sets), size=len(sets))]
+    stratum = np.repeat(np.arange(len(chosen)), [len(members) for members in chosen])
+    return replace(rows.take(np.concatenate(chosen)), stratum=stratum, cluster=None)
+
+
 def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
     fitted = refits.fitted
     fitted.uncertainty.require_classical(
@@ -70,14 +92,20 @@ def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
     rows, generator = refits.block, np.random.default_rng(seed)
     problem = refits.problem()
     units = independent_units(rows.frequencies, rows.cluster, fitted.uncertainty.sampling)
+    sets, df = _matched_sets(rows), fitted.uncertainty.df
+    if sets is not None:
+        df = len(sets) - 1
     draws = np.full((replicates, len(fitted.encoder.names)), np.nan)
     for draw in draws:
-        weights = resample(rows.frequencies, units, generator)
-        drawn = replace(rows, weights=weights, cluster=None).take(np.flatnonzero(weights))
+        if sets is None:
+            weights = resample(rows.frequencies, units, generator)
+            drawn = replace(rows, weights=weights, cluster=None).take(np.flatnonzero(weights))
+        else:
+            drawn = _resample_sets(rows, sets, generator)
         values, infinite = replicate(problem, Partitions([drawn]))
         draw[:] = np.where(infinite, np.copysign(np.inf, values), values)[len(values) - len(draw) :]
     if failed := int((~np.isfinite(draws)).any(axis=1).sum()):
         warn(
             f"In {failed} of {replicates} resamples a coefficient was infinite or not estimable; bse leaves these out."
         )
-    return Bootstrap(pd.DataFrame(draws, columns=fitted.encoder.names), fitted.uncertainty.df)
+    return Bootstrap(pd.DataFrame(draws, columns=fitted.encoder.names), df)

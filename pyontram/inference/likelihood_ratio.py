@@ -12,6 +12,7 @@ from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.rows import Rows
 from pyontram.errors import PyontramError
+from pyontram.fit.record import Fitted
 from pyontram.inference.failure import failure
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import term_columns
@@ -63,11 +64,26 @@ def _check_nested(small: Refits, large: Refits) -> None:
             f"The fits {names} have steps in different strata, so their likelihoods cannot be compared. Use "
             'proportionality(), or fit both with baseline="smooth".'
         )
+    if step_rule(small.fitted) != step_rule(large.fitted):
+        raise PyontramError(
+            f"The fits {names} differ in their steps or in the rule for ties, so their likelihoods cannot be compared, "
+            'by this test or by aic. Give both the same ties=, or fit both with baseline="smooth".'
+        )
     families = small.fitted.family, large.fitted.family
     alike = families[0].link_name == families[1].link_name and _same_basis(small, large)
     alike &= not inner.scale.width or families[0].scale_shift == families[1].scale_shift
     if not alike or not _spanned(inner, outer, families[0].sign * families[1].sign, families[1].scale_shift):
         raise PyontramError(f"The fits {names} are not nested, so the test does not apply. Compare their aic.")
+
+
+def step_rule(fitted: Fitted) -> tuple[str | None, int | None] | None:
+    """Return the rule for ties and, if values were grouped, the most steps; ``None`` without steps.
+
+    The same rows in the same strata get the same steps under the same rule.
+    """
+    if not isinstance(steps := fitted.basis, Steps):
+        return None
+    return steps.options.ties, steps.options.most if steps.grouped else None
 
 
 def _same_strata(a: np.ndarray, b: np.ndarray) -> bool:
@@ -76,9 +92,8 @@ def _same_strata(a: np.ndarray, b: np.ndarray) -> bool:
 
 def _same_basis(small: Refits, large: Refits) -> bool:
     a, b = small.fitted.basis, large.fitted.basis
-    if isinstance(a, Steps) and isinstance(b, Steps):  # the same rows give the same steps, unless they were grouped
-        grouped = a.grouped or b.grouped
-        return a.options.ties == b.options.ties and (not grouped or a.options.most == b.options.most)
+    if step_rule(small.fitted) is not None:
+        return True
     if not isinstance(a, Smooth) or not isinstance(b, Smooth):
         return a == b
     if a.order == 1:  # a straight line lies in every Bernstein basis on the same scale

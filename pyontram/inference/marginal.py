@@ -86,6 +86,7 @@ class Population:
 def effects(
     people: Population, variables: Sequence[str] | None, kind: str | None, at: Any, alpha: float
 ) -> pd.DataFrame:
+    people.fitted.uncertainty.require_predictions()
     frame, share, cases = people.frame, people.weights / people.weights.sum(), {}
     for name in list(frame) if variables is None else _names(variables):
         if (levels := people.levels(name)) is not None:

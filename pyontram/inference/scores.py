@@ -9,6 +9,7 @@ import pandas as pd
 from pyontram.core.moments import crps
 from pyontram.errors import PyontramError, check_alpha, check_count, warn
 from pyontram.fit.record import Fitted
+from pyontram.inference import pooled_steps
 from pyontram.inference.bootstrap import independent_units, percentile_limits, resample
 from pyontram.predict.rows import NewRows, in_blocks
 
@@ -30,7 +31,9 @@ class Scored:
             raise PyontramError("No row has the outcome and all predictors, so there is nothing to score.")
         fitted, distribution = rows.fitted, rows.distribution()
         response = fitted.encoder.outcome.read(fitted.encoder.evaluator, rows.table)
-        losses: dict[str, Any] = {"nll": -rows.log_likelihood()}
+        losses: dict[str, Any] = {
+            "nll": -(rows.log_likelihood() if rows.stratum is None else pooled_steps.log_likelihood(rows, response))
+        }
         if fitted.ordinal is None:
             if (response.known.all() or distribution.counts) and response.entry is None:
                 losses["crps"] = crps(distribution, response.upper)

@@ -126,5 +126,8 @@ def _check_shapes(fitted: Fitted) -> None:
         strata = len(encoder.groups) if encoder.groups else 1
         if {len(basis.values), len(basis.edges), basis.starts[-1]} != {basis.size + strata}:
             raise ValueError("its steps do not match")
+    origins = fitted.step_origins
+    if origins is not None and not (isinstance(basis, Steps) and len(origins) == len(basis.values)):
+        raise ValueError("its steps do not match their origins")
     if fitted.ensemble is not None:
         fitted.ensemble.check()

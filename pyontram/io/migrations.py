@@ -46,6 +46,7 @@ def _model(fit: Fields) -> Fields:
         "encoding": _encoding(fit["encoder"]),
         "h": _basis(fit["basis"]),
         "h_reason": "",
+        "step_origins": None,
         "parameters": _same(estimate, "theta", "beta", "gamma", "separated") | {"aliases": fit["aliases"]},
         "uncertainty": _uncertainty(estimate, fit["ensemble"]),
         "maximum": _same(estimate, "loglik", "null_loglik", "df", "converged", "iterations"),

@@ -18,10 +18,9 @@ from pyontram.errors import PyontramError, check_choice, warn
 from pyontram.fit.record import Fitted
 from pyontram.predict.curves import CURVES, Curve, level_values
 from pyontram.predict.rows import NewRows, in_blocks
+from pyontram.predict.unplaced import NOTABLE, warn_if_unplaced
 
 TYPES = ("proba", "class", *CURVES, "quantile", "mean", "lp")
-EXTRAPOLATED = 0.05
-"""The probability beyond the follow-up from which an unrestricted mean gets a warning."""
 
 
 def chosen_type(fitted: Fitted, kind: str | None, at: Any) -> str:
@@ -61,6 +60,7 @@ def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inp
     if kind == "mean" and at is None:
         values = level_values(fitted)
         _warn_if_improper(distribution)
+        warn_if_unplaced(rows, kind, np.array([np.inf]))
         width = 1 if isinstance(fitted.basis, Steps) else 1 + fitted.basis.size  # steps are summed in their own blocks
         return rows.expand(in_blocks(lambda part: mean(part, values), distribution, width), name=kind)
     if kind == "class":
@@ -68,6 +68,9 @@ def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inp
         likeliest = in_blocks(lambda part: part.log_density(numbers).argmax(1), distribution, numbers.size)
         return as_levels(fitted, rows.expand(likeliest, name=kind))
     curve = Curve(fitted, kind, at, log)
+    warn_if_unplaced(rows, kind, curve.values)
+    if kind == "mean":
+        _warn_if_extrapolated(distribution, curve.values.max(initial=-np.inf))
     result = rows.expand(in_blocks(curve, distribution, len(curve.labels)), curve.labels)
     return as_levels(fitted, result) if kind == "quantile" else result
 
@@ -81,11 +84,22 @@ def _at_own_response(fitted: Fitted, data: Any, kind: str, log: bool, inputs: Ma
     return rows.expand(Curve(fitted, kind, 0, log).evaluate(rows.distribution(), y, np.zeros(1, bool))[:, 0], name=kind)
 
 
+def _warn_if_extrapolated(distribution: Distribution, cap: float) -> None:
+    """Warn if a mean under a smooth h is restricted only after the follow-up has ended."""
+    if isinstance(basis := distribution.basis, Smooth) and len(distribution) and basis.follow_up < cap < np.inf:
+        beyond = distribution.log_survivor(np.array([[basis.follow_up]])).exp().max()
+        if beyond > NOTABLE:
+            warn(
+                f"Up to {beyond:.0%} of the probability lies after {basis.follow_up:g}, the last observed value, so "
+                "this mean rests on extrapolation. Give a lower at=."
+            )
+
+
 def _warn_if_improper(distribution: Distribution) -> None:
     if isinstance(basis := distribution.basis, Smooth) and len(distribution):
         ends = replace(distribution, basis=replace(basis, reach=None)).quantile(np.array([[1e-4, 1 - 1e-4]]))
         beyond = distribution.log_survivor(np.array([[basis.follow_up]])).exp().max()
-        if beyond > EXTRAPOLATED:
+        if beyond > NOTABLE:
             warn(
                 f"Up to {beyond:.0%} of the probability lies after {basis.follow_up:g}, the last observed value, so "
                 "this mean rests on extrapolation. Give at= for the restricted mean."

@@ -13,12 +13,13 @@ from pyontram.data.inputs.image import Images, read
 from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, require
 from pyontram.fit.record import Fitted
-from pyontram.inference import assumptions, calibration, delta, learnt, wald
+from pyontram.inference import assumptions, bands, calibration, learnt, wald
 from pyontram.inference.at_hand import RowsAtHand
 from pyontram.inference.baseline import baseline
 from pyontram.inference.failure import failure
 from pyontram.predict.curves import is_time
 from pyontram.predict.prediction import predict
+from pyontram.predict.unplaced import Unplaced
 
 MOST_CURVES = 20
 MOST_JUMPS = 1_000
@@ -123,7 +124,7 @@ class Plots:
 
     def _banded(self, data: Any, kind: str, at: Any, alpha: float, inputs: Any = None) -> pd.DataFrame:
         if self._fitted.uncertainty.covers_predictions:
-            return delta.predict_interval(self._rows.predictors(data), kind, at, alpha, simultaneous=False)
+            return bands.predict_interval(self._rows.predictors(data), kind, at, alpha, simultaneous=False)
         values = predict(self._fitted, data, kind, at, False, inputs).to_numpy().ravel()
         return pd.DataFrame({"estimate": values, "lower": np.nan, "upper": np.nan})
 
@@ -188,14 +189,24 @@ class Plots:
             )
             lower, upper = max(lower, fitted.basis.start), min(upper, fitted.basis.follow_up)
             at = np.arange(np.ceil(upper) + 1) if discrete else np.linspace(lower, upper, 200)
+        last = np.full(len(index), np.inf)
         if at is None and isinstance(fitted.basis, Steps):
-            at = _jumps(fitted, self._rows.predictors(data, inputs).stratum)
+            rows = self._rows.predictors(data, inputs)
+            at = _jumps(fitted, rows.stratum)
+            if (unplaced := Unplaced.of(rows)) is not None and len(rows.table):
+                last = rows.expand(unplaced.follow_up[:, 0]).to_numpy()
+                # A step of unknown place has a wide band, which begins just after its origin.
+                origins = unplaced.origins[np.isin(fitted.basis.values, np.intersect1d(unplaced.values, at))]
+                starts = np.nextafter(np.maximum(origins, 0 if is_time(fitted) else -np.inf), np.inf)
+                at = np.union1d(at, np.append(starts[np.isfinite(origins) | is_time(fitted)], last[np.isfinite(last)]))
         style = "steps-post" if isinstance(fitted.basis, Steps) and not discrete else "default"
         labels = fitted.ordinal.levels if at is None and fitted.ordinal else list(at)
         table, ax = self._banded(data, type, at, alpha, inputs), self._axes(ax)
         x = np.arange(len(labels)) if fitted.ordinal else labels
         for row, name in enumerate(index):
-            part = table.iloc[row * len(labels) : (row + 1) * len(labels)]
+            part = table.iloc[row * len(labels) : (row + 1) * len(labels)].copy()
+            if np.isfinite(last[row]):  # the data say nothing after the follow-up of the row's stratum
+                part.loc[np.greater(labels, last[row])] = np.nan
             (line,) = ax.plot(x, part["estimate"], "o-" if discrete else "-", drawstyle=style, label=_plain(name))
             step = None if style == "default" else "post"
             ax.fill_between(x, part["lower"], part["upper"], color=line.get_color(), alpha=0.2, linewidth=0, step=step)

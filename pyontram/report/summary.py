@@ -198,7 +198,7 @@ def _reading(fitted: Fitted) -> list[str]:
             estimate.uncertainty.sampling and not estimate.uncertainty.origin.clusters
         )
         by += ", by the leave-one-out jackknife" * (estimate.uncertainty.origin.estimator == "jackknife")
-        by += f"; tests and intervals use t on {estimate.uncertainty.df:,} degrees of freedom" * bool(
+        by += f"; tests and intervals use t on {estimate.uncertainty.df:,.0f} degrees of freedom" * bool(
             np.isfinite(estimate.uncertainty.df)
         )
         sentences.append(f"Standard errors are {by}.")

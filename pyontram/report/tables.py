@@ -9,6 +9,7 @@ from pyontram.core.bases.steps import Steps
 from pyontram.fit.record import Fitted
 from pyontram.inference import wald
 from pyontram.inference.failure import NOT_CONVERGED
+from pyontram.inference.likelihood_ratio import step_rule
 from pyontram.report.grid import Grid, number
 from pyontram.report.summary import not_per_unit, ratio_digits
 
@@ -54,11 +55,11 @@ def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid
         alike = [e if fitted.likelihood == kind else None for fitted, e in zip(fits.values(), estimates)]
         rows.append([f"Log-likelihood{label}", *(f"{e.loglik:.2f}" if e else "" for e in alike)])
         rows.append([f"AIC{label}", *(f"{2 * (e.df - e.loglik):.2f}" if e else "" for e in alike)])
-    if (
-        len({_strata(fitted) for fitted, e in zip(fits.values(), estimates) if e and isinstance(fitted.basis, Steps)})
-        > 1
-    ):
+    stepped = [fitted for fitted in fits.values() if fitted.uncertainty.has_aic and step_rule(fitted)]
+    if len({_strata(fitted) for fitted in stepped}) > 1:
         notes.append("Fits with steps in different strata have likelihoods that cannot be compared.")
+    if len({step_rule(fitted) for fitted in stepped}) > len({fitted.likelihood for fitted in stepped}):
+        notes.append("Fits that group their steps or treat ties differently have likelihoods that cannot be compared.")
     marks = [
         f" ({NOT_CONVERGED})" if not e.converged else " (separation)" * bool(e.separated.any())
         for e in (fitted.estimate for fitted in fits.values())

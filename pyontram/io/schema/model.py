@@ -87,12 +87,16 @@ class Sample(Entry):
 
 
 class Model(Entry):
-    """A fit. ``h_reason`` says why ``baseline="auto"`` took this kind of h, and ``notes`` were its warnings."""
+    """A fit. ``h_reason`` says why ``baseline="auto"`` took this kind of h, and ``notes`` were its warnings.
+
+    Under a step h and censoring, ``step_origins`` has for each step the start of the interval that it stands for.
+    """
 
     family: Family
     encoding: Encoding
     h: Basis
     h_reason: str
+    step_origins: Vector | None
     parameters: Parameters
     uncertainty: Uncertainty
     maximum: Maximum

@@ -23,6 +23,7 @@ def write_model(fitted: Fitted) -> saved.Model:
         encoding=write_encoder(fitted.encoder),
         h=write_basis(fitted.basis),
         h_reason=fitted.choice,
+        step_origins=fitted.step_origins,
         parameters=saved.Parameters(
             theta=estimate.theta,
             beta=estimate.beta,
@@ -56,6 +57,7 @@ def read_model(entry: saved.Model, nets: Mapping[str, Any]) -> Fitted:
         notes=entry.notes,
         ensemble=None if entry.networks is None else read_ensemble(entry.networks, nets),
         choice=entry.h_reason,
+        step_origins=entry.step_origins,
     )
 
 

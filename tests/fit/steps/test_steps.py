@@ -204,6 +204,7 @@ def test_few_clusters_get_the_jackknife_of_cox_refits(data):
 @pytest.mark.parametrize(
     "formula", ["cost | s ~ cs(z) + x", "cost ~ ci(z) + x", "Surv(lo, hi, type='interval2') ~ cs(z) + x"]
 )
+@pytest.mark.filterwarnings("ignore:Censoring hides")
 def test_networks_take_steps(formula, data, tmp_path):
     data = data.assign(lo=data["value"] - data["z"] / 4, hi=data["value"] + data["w"] / 5)
     fit = pt.Colr(formula, data, **STEPS).fit(seed=0, epochs=2, progress=False)
