@@ -18,10 +18,14 @@ CHANCE_TIES = 10
 """n whole measurements within a range r have n² / 2r tied pairs or more. With this many due, none means a numbering."""
 
 _NUMBER = re.compile(r"\s*[-+]?(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?\s*")
-_QUANTITY = re.compile(r"\s*([<>]=?|[≤≥$€£])?\s*[-+−]?(\d[\d.,']*|[.,]\d+)(\s*[%€]|\s+[^\W\d][\w/]*)?\s*")
+_UNIT = r"\s*[%€]|\s+[^\W\d][\w/]*|(?i:[mµk]?g|[mck]m|m?l|mmhg|lbs?|y|yrs?|years?|mo|wk|min)(/\w+)?"
+"""A sign, any word after a space, or a common unit without one. Other letters, as in '12b', mark a code."""
+_QUANTITY = re.compile(rf"\s*([<>]=?|[≤≥$€£])?\s*[-+−]?(\d[\d.,']*|[.,]\d+)({_UNIT})?\s*")
 _PLACEHOLDERS = {"", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "missing"}
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d\d?:\d\d.*"
+_WEEKDAY = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_PAIR = re.compile(r"\s*\d{2,3}/\d{2,3}\s*")
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",  # 2020-01-31
     r"\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})",  # 31.01.2020, 1/31/20
@@ -29,7 +33,7 @@ _DAYS = (
     rf"(\d\d?\.?[- /]?)?{_MONTH}[- /]?(\d\d?,? )?\d{{2,4}}",  # 31JAN2020, Jan 31, 2020, Jan-20
     rf"\d\d?[- ]{_MONTH}",  # 31-Jan
 )
-_DATE = re.compile(rf"\s*(({'|'.join(_DAYS)})([T :]+{_CLOCK})?|{_CLOCK})\s*", re.IGNORECASE)
+_DATE = re.compile(rf"\s*(({_WEEKDAY})?({'|'.join(_DAYS)})([T :]+{_CLOCK})?|{_CLOCK})\s*", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id([\W_].*)?|(pat|patient|subj|subject|case|record|row)id)|.*[a-z]I[Dd]")
 _NUMBERING = re.compile(r".*[\W_](no|nr)\.?|mrn|index|patient|subject|participant|record|case", re.IGNORECASE)
 
@@ -40,6 +44,7 @@ def check_bare_columns(parsed: Parsed, schema: Mapping[str, Column]) -> None:
         if (name := parsed.column(expression)) is not None:
             _refuse_files(name, schema[name].levels)
             _refuse_dates(name, schema[name].levels)
+            _refuse_pairs(name, schema[name])
             _refuse_numbers_as_text(name, schema[name])
             _refuse_labelled_numbers(name, schema[name])
 
@@ -65,6 +70,16 @@ def _refuse_dates(name: str, levels: list[Any]) -> None:
             f"The column {name!r} holds dates or times as text ({listing(dates, 3)}), and as a factor it would have "
             f"{len(levels):,} levels. Convert it to numbers, such as days since a start with pandas.to_datetime, or "
             "wrap it in C() if it really is a factor."
+        )
+
+
+def _refuse_pairs(name: str, column: Column) -> None:
+    """Blood pressures such as '120/80', or days without their year. Such codes in a categorical are meant as levels."""
+    pairs = _matching(_PAIR, column.levels) if column.kind == "text" else []
+    if len(column.levels) > DOZEN and 2 * len(pairs) > len(column.levels):
+        raise PyontramError(
+            f"The column {name!r} holds pairs of numbers as text ({listing(pairs, 3)}). Split it into numeric columns, "
+            "or wrap it in C() if it really is a factor."
         )
 
 

@@ -16,6 +16,8 @@ LARGE_MEAN = 20
 """The mean from which whole weights may as well be a survey's rounded ones."""
 SMALL_COUNT = 10
 """A table of counts has some cells below this, and a survey with large weights has none."""
+MANY_ROWS, SMALL_SHARE = 100, 0.05
+"""From so many rows a table has at least this share of such cells, whereas a survey may have a few by chance."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Weighting:
 
     @property
     def sampling(self) -> bool:
+        """Whether these are sampling weights."""
         return self.kind == "sampling"
 
     @classmethod
@@ -43,14 +46,16 @@ class Weighting:
                 raise PyontramError("weight_type says what the weights are, but there are none. Pass weights= too.")
             return cls()
         parts = tables.collect(_describe)
-        mean = sum(part.total for part in parts) / sum(part.rows for part in parts)
+        rows = sum(part.rows for part in parts)
+        mean = sum(part.total for part in parts) / rows
         if kind is None:
             kind = "frequency" if all(part.whole for part in parts) else "sampling"
             if kind == "frequency" and mean > LARGE_MEAN:
-                _require_table_of_counts(tables, parsed, mean, min(part.least for part in parts))
+                _require_table_of_counts(tables, parsed, mean, sum(part.small for part in parts) / rows, rows)
         return cls(kind, mean if kind == "sampling" else 1.0)
 
     def rescale(self, table: Table) -> Table:
+        """Return the table with any sampling weights in units of their mean."""
         return (
             table if table.weights is None or not self.sampling else replace(table, weights=table.weights / self.unit)
         )
@@ -59,29 +64,36 @@ class Weighting:
 class _Weights(NamedTuple):
     rows: int
     total: float
-    least: float
+    small: int
     whole: bool
 
 
 def _describe(table: Table) -> _Weights:
     weights = table.weights
     assert weights is not None
-    return _Weights(len(weights), float(weights.sum()), float(weights.min(initial=np.inf)), are_whole(weights))
+    return _Weights(len(weights), float(weights.sum()), int((weights < SMALL_COUNT).sum()), are_whole(weights))
 
 
-def _require_table_of_counts(tables: Partitions[Table], parsed: Parsed, mean: float, least: float) -> None:
+def _require_table_of_counts(
+    tables: Partitions[Table], parsed: Parsed, mean: float, small_share: float, rows: int
+) -> None:
+    """Refuse large whole weights that may be a survey's, whose errors as frequencies would be far too small."""
     parts = tables.collect(_first_values)
     numeric = [
         name
         for name in parsed.predictors
         if name not in parsed.factors and len(set().union(*(part.get(name, ()) for part in parts))) > 2
     ]
-    if not numeric or (least < SMALL_COUNT and pd.Index(np.concatenate(tables.collect(_hashes))).is_unique):
+    if numeric and not (small_share and pd.Index(np.concatenate(tables.collect(_hashes))).is_unique):
+        sign = f"beside the numeric predictor {listing(numeric)}"
+    elif rows >= MANY_ROWS and small_share < SMALL_SHARE:
+        sign = f"in {rows:,} rows with hardly a small one"
+    else:
         return
     raise PyontramError(
-        f"The weights are whole numbers that average {mean:,.0f}, beside the numeric predictor {listing(numeric)}, so "
-        'they may be counts or a survey\'s rounded weights. Pass weight_type="frequency" if each row stands for that '
-        'many observed subjects, or weight_type="sampling" if each row is one subject.'
+        f"The weights are whole numbers that average {mean:,.0f}, {sign}, so they may be counts or a survey's rounded "
+        'weights. Pass weight_type="frequency" if each row stands for that many observed subjects, or '
+        'weight_type="sampling" if each row is one subject.'
     )
 
 

@@ -12,7 +12,18 @@ AGES = pd.Series(56 + ROWS % 20)
 @pytest.mark.parametrize("dtype", [object, "category"])
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y", "%Y-%m-%dT%H:%M:%SZ", "%d%b%Y", "%B %d, %Y", "%b-%y", "%Y-%m", "%H:%M"],
+    [
+        "%Y-%m-%d",
+        "%d.%m.%Y",
+        "%m/%d/%y",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%d%b%Y",
+        "%B %d, %Y",
+        "%b-%y",
+        "%Y-%m",
+        "%H:%M",
+        "%A, %d %B %Y",
+    ],
 )
 def test_dates_as_text(spelling, dtype, data):
     data["seen"] = DAYS.strftime(spelling).astype(dtype)
@@ -29,6 +40,8 @@ def test_dates_as_text(spelling, dtype, data):
         AGES.astype(object).replace(75, "75 or older").astype("category"),
         AGES.astype(object).replace(75, "75 or older"),
         AGES.astype(str) + " kg",
+        AGES.astype(str) + "kg",
+        AGES.astype(str) + "y",
         AGES.astype(str) + "%",
         "$" + AGES.astype(str),
     ],
@@ -46,12 +59,19 @@ def test_numbers_with_labels(cells, data):
         AGES.astype("category"),
         AGES.astype(str).astype("category"),
         AGES.map(lambda age: f"{age}-{age + 4}"),
+        AGES.astype(str) + "b",
         "site " + AGES.astype(str),
         "C" + AGES.astype(str) + ".1",
     ],
 )
 def test_true_factors_stay(cells, data):
     assert len(pt.Polr("y ~ group", data.assign(group=cells)).prepared.encoder().names) == 19
+
+
+@pytest.mark.parametrize("cells", [AGES.map(lambda age: f"{age + 60}/80"), DAYS.strftime("%d/%m")])
+def test_pairs_of_numbers(cells, data):
+    with pytest.raises(pt.PyontramError, match="'pair' holds pairs.*C()"):
+        pt.Polr("y ~ pair", data.assign(pair=cells))
 
 
 @pytest.mark.parametrize("formula", ["y ~ scan", "y ~ cs(scan)", "y ~ ci(.)"])

@@ -61,7 +61,7 @@ def test_large_whole_weights_are_refused_unless_they_make_a_table(survey):
         pt.Polr("y ~ dose", table.loc[table.index.repeat(table["n"])]).fit(),
     )
     assert_allclose(fits[0].bse, fits[1].bse, rtol=1e-5)
-    assert not pt.Polr("y ~ g + event", rounded, weights="pw").fit().fitted.uncertainty.robust
+    assert not pt.Polr("y ~ g + event", rounded[:80], weights="pw").fit().fitted.uncertainty.robust
     for options in ({"weight_type": "sampling"}, {"weights": "pw", "weight_type": "survey"}):
         with pytest.raises(pt.PyontramError, match="weight_type"):
             pt.Polr("y ~ x", survey, **options)
