@@ -319,9 +319,7 @@ class Results:
 
     def overlap(self, newdata: Any = None, reference: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The area that a row's density shares with the reference's."""
-        return concordance.overlap(
-            self.fitted.family.link_name, concordance.shifts(self.fitted, newdata, reference, alpha)
-        )
+        return concordance.overlap(self.fitted.family.link, concordance.shifts(self.fitted, newdata, reference, alpha))
 
     def roc(self, newdata: Any = None, reference: Any = None, at: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The ROC curve of a row against the reference, at the false positive rates ``at``."""

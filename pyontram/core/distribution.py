@@ -9,8 +9,7 @@ from torch import Tensor
 
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.thresholds import Thresholds
-from pyontram.core.likelihood import interval
-from pyontram.core.links import Link
+from pyontram.core.links.link import Link
 from pyontram.core.response import Response
 
 Basis = Thresholds | Smooth
@@ -78,7 +77,7 @@ class Distribution:
     def log_between(self, lower: np.ndarray, upper: np.ndarray) -> Tensor:
         """Return log P(lower < Y ≤ upper)."""
         below, above = self.trafo(lower), self.trafo(upper)
-        return torch.where(below >= above, -np.inf, interval(self.link, below, above).value)
+        return torch.where(below >= above, -np.inf, self.link.interval(below, above).value)
 
     def log_density(self, y: np.ndarray) -> Tensor:
         """Return the log of the density or, for a discrete outcome, of P(Y = y)."""
@@ -120,7 +119,7 @@ class Distribution:
         """Return the derivative of each row's contribution in ``location``, of shape ``(n,)``."""
 
         def slope(lower: np.ndarray, upper: np.ndarray) -> Tensor:
-            found = interval(self.link, self.trafo(lower[:, None]), self.trafo(upper[:, None]))
+            found = self.link.interval(self.trafo(lower[:, None]), self.trafo(upper[:, None]))
             return (found.lower + found.upper)[:, 0]
 
         score = slope(response.lower, response.upper)

@@ -7,7 +7,8 @@ import numpy as np
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Basis
-from pyontram.core.family import Effect, Family
+from pyontram.core.family import Family
+from pyontram.core.links.link import Effect
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.neural.ensemble import Ensemble
 from pyontram.fit.uncertainty import Uncertainty

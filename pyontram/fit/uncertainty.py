@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from pyontram.errors import PyontramError
-from pyontram.optimize.chain import Chain
+from pyontram.fit.chain import Chain
 
 JACKKNIFE_BELOW = 40
 """The number of independent units from which the sandwich covariance is trusted."""

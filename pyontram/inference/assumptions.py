@@ -22,8 +22,6 @@ from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, term_columns
 from pyontram.predict.rows import NewRows
 
-_LINK_MEANS = {"cloglog": -np.euler_gamma, "loglog": np.euler_gamma}
-
 
 def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
     """Return the slopes of a logistic regression at each threshold, ``(cuts, columns)``, and their covariance."""
@@ -85,7 +83,7 @@ def brant(refits: Refits) -> pd.DataFrame:
 def compare_links(refits: Refits) -> pd.DataFrame:
     fitted = refits.fitted
     fitted.uncertainty.require_aic("A comparison of links by AIC", "Fit each link and compare cross_validate().")
-    names = [name for name in LINKS if fitted.ordinal is not None or name != "cauchit"]
+    names = [name for name, link in LINKS.items() if fitted.ordinal is not None or link.log_concave]
     if fitted.family.name == "Survreg":
         names.remove("loglog")  # no dist has it
     # A Cox fit is refitted by the full likelihood of its steps too, so that all rows are of one kind.
@@ -112,4 +110,4 @@ def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
     drawn = link.quantile(below + share * (above - below))
     # So far out that the CDF rounds, the draw is the end nearer to the centre.
     drawn = torch.where(drawn.isfinite(), drawn, 0.0).clamp(lower, upper)
-    return rows.expand(drawn[:, 0].numpy() - _LINK_MEANS.get(fitted.family.link_name, 0.0), name=kind)
+    return rows.expand(drawn[:, 0].numpy() - link.mean, name=kind)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
+from pyontram.fit.chain import moves_of
 from pyontram.fit.record import Fitted
 from pyontram.fit.uncertainty import standard_errors
-from pyontram.optimize.chain import moves_of
 
 
 def baseline(fitted: Fitted) -> pd.DataFrame:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
-from scipy.special import expit, logit, ndtr
+from scipy.special import expit, logit
 
 from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import tensor
+from pyontram.core.links.link import Link
 from pyontram.core.matrix import Matrix
 from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError
@@ -42,7 +43,7 @@ def _reference(fitted: Fitted, reference: Any) -> NewRows:
 
 def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFrame:
     """Return δ with its interval: for each coefficient or, given ``data``, for each row against ``reference``."""
-    if fitted.encoder.scale.kept or fitted.family.link_name == "cauchit" or fitted.family.classifier:
+    if fitted.encoder.scale.kept or not fitted.family.link.log_concave or fitted.family.classifier:
         raise PyontramError("This measure needs a model without scale terms, and a link other than cauchit.")
     index, known = fitted.encoder.names, np.zeros(1)
     if data is None:
@@ -68,7 +69,7 @@ def shifts(fitted: Fitted, data: Any, reference: Any, alpha: float) -> pd.DataFr
 def probabilistic_index(fitted: Fitted, data: Any, reference: Any, alpha: float, latent: bool) -> pd.DataFrame:
     """Return P(Y_ref < Y) + P(Y_ref = Y)/2 or, without rows or ties, the latent variable's P(Z_ref < Z)."""
     if latent or data is None or not _has_ties(fitted):
-        return _latent_index(fitted.family.link_name, shifts(fitted, data, reference, alpha))
+        return shifts(fitted, data, reference, alpha).apply(fitted.family.link.probabilistic_index, raw=True)
     fitted.uncertainty.require_classical(
         "A comparison of whole rows", "Call it without data, for one unit of each linear term."
     )
@@ -138,23 +139,11 @@ def _index_errors(rows: NewRows, base: NewRows, values: np.ndarray) -> np.ndarra
     return np.array([np.linalg.norm(a @ own_change + b @ other_change) for a, own_change, b, other_change in parts])
 
 
-def _latent_index(link: str, delta: pd.DataFrame) -> pd.DataFrame:
-    if link != "logit":
-        return ndtr(delta / np.sqrt(2)) if link == "probit" else expit(delta)
-    size = np.abs(delta.to_numpy())
-    with np.errstate(all="ignore"):
-        excess = (-np.expm1(-size) - size * np.exp(-size)) / np.expm1(-size) ** 2 - 0.5
-    return 0.5 + np.sign(delta) * np.where(size < 1e-2, size / 6 - size**3 / 180, excess)
-
-
-def overlap(link: str, delta: pd.DataFrame) -> pd.DataFrame:
+def overlap(link: Link, delta: pd.DataFrame) -> pd.DataFrame:
     ends = delta[["lower", "upper"]].abs()
     nearest = ends.min(axis=1).mask(delta["lower"] * delta["upper"] < 0, 0.0)
     size = pd.DataFrame({"estimate": delta["estimate"].abs(), "lower": ends.max(axis=1), "upper": nearest})
-    if link in ("logit", "probit"):
-        return 2 * (expit(-size / 2) if link == "logit" else ndtr(-size / 2))
-    with np.errstate(all="ignore"):
-        return (-np.expm1(-size / np.expm1(size)) + np.exp(size / np.expm1(-size))).mask(size == 0, 1.0)
+    return size.apply(link.overlap, raw=True)
 
 
 def roc(fitted: Fitted, delta: pd.DataFrame, at: Any) -> pd.DataFrame:

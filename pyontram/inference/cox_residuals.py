@@ -26,7 +26,7 @@ def residuals(refits: Refits, kind: str) -> pd.Series | pd.DataFrame:
     rows, beta = refits.block, fitted.estimate.beta
     likelihood = PartialLikelihood.of(rows, basis.options.ties, copies=not fitted.uncertainty.sampling)
     sums, event = likelihood.at(beta), likelihood.sets.event
-    inverse = invert(sums.information(), np.zeros((0, len(beta))))[0]
+    inverse = invert(sums.information()).matrix
     if kind in ("score", "martingale"):
         values = sums.martingale() * (-rows.frequencies * refits.prepared.weighting.unit if kind == "score" else 1)
     elif kind in ("coefficient_score", "dfbeta"):

@@ -13,9 +13,9 @@ from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Distribution
 from pyontram.core.moments import mean
 from pyontram.errors import PyontramError, check_choice
+from pyontram.fit.chain import moves_of
 from pyontram.fit.record import Fitted
 from pyontram.inference.gradients import Linearised, needs_gradients
-from pyontram.optimize.chain import moves_of
 from pyontram.predict.curves import CURVES, Curve, level_values
 from pyontram.predict.rows import NewRows
 from pyontram.predict.unplaced import warn_if_unplaced

@@ -15,8 +15,8 @@ from pyontram.core.distribution import Distribution, tensor
 from pyontram.core.matrix import Matrix
 from pyontram.core.stepwise import StepDistribution
 from pyontram.errors import PyontramError
+from pyontram.fit.chain import moves_of
 from pyontram.fit.record import Fitted
-from pyontram.optimize.chain import moves_of
 from pyontram.predict.curves import Curve, level_values
 from pyontram.predict.rows import NewRows
 

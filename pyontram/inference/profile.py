@@ -10,8 +10,8 @@ from scipy.special import ndtr, ndtri
 
 from pyontram.errors import check_alpha, check_choice
 from pyontram.fit.classical.fitter import Fitter
-from pyontram.fit.classical.objective import Evaluation
 from pyontram.inference.refits import Refits, attained
+from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import Banded
 from pyontram.optimize.newton import Maximum
 

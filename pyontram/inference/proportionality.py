@@ -17,15 +17,15 @@ from pyontram.core.matrix import Matrix
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
-from pyontram.fit.classical.objective import Evaluation
 from pyontram.fit.classical.problem import Problem
 from pyontram.fit.partial.likelihood import PartialLikelihood
 from pyontram.inference.empirical import kaplan_meier
 from pyontram.inference.likelihood_ratio import ratio_test
 from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, term_columns
+from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import invert
-from pyontram.optimize.newton import maximise
+from pyontram.optimize.newton import Newton
 
 OVERALL = "overall"
 FREE_THRESHOLDS = 6
@@ -118,7 +118,7 @@ def _score_test(refits: Refits, scores: Scores, positions: list[int]) -> dict:
     tested = own + np.flatnonzero(np.isin(scores.columns, positions) & ~estimate.separated[scores.columns])
     if not len(tested):
         return {"chi2": np.nan, "df": 0, "p": np.nan, "test": "score"}
-    slopes = invert(information[:own, :own], np.zeros((0, own)))[0] @ information[:own, tested]
+    slopes = invert(information[:own, :own]).matrix @ information[:own, tested]
     efficient, weights = scores.by_row[:, tested] - scores.by_row[:, :own] @ slopes, rows.frequencies
     variance = information[np.ix_(tested, tested)] - information[tested, :own] @ slopes
     if estimate.uncertainty.robust:
@@ -175,9 +175,8 @@ def _partial_scores(refits: Refits) -> Scores:
         return Evaluation(sums.value, sums.score(), sums.information())
 
     unit = rows.frequencies.mean()
-    found = maximise(
-        evaluate, fitted.estimate.beta, np.ones(size, bool), np.zeros((0, size)), 1e-12 * unit, 1e-9 * unit
-    )
+    newton = Newton(np.ones(size, bool), np.zeros((0, size)), tolerance=1e-12 * unit, flat=1e-9 * unit)
+    found = newton.maximise(evaluate, fitted.estimate.beta)
     response, sums = rows.response, likelihood.at(found.point)
     times, survival = kaplan_meier(response.lower, response.known, response.entry, rows.frequencies)
     g = 1 - np.append(1, survival)[np.searchsorted(times, likelihood.sets.times)]

@@ -16,13 +16,6 @@ from pyontram.report.document import Facts, Summary
 from pyontram.report.grid import Grid, number, p_value
 
 MOST_THRESHOLDS = 24
-_CDFS = {
-    "logit": "expit({})",
-    "probit": "Phi({})",
-    "cloglog": "1 - exp(-exp({}))",
-    "loglog": "exp(-exp(-({})))",
-    "cauchit": "1/2 + arctan({})/pi",
-}
 
 
 def summarise(fitted: Fitted, alpha: float) -> Summary:
@@ -59,7 +52,7 @@ def equation(fitted: Fitted) -> str:
     u = h + shift
     if fitted.encoder.scale.kept:
         u = f"exp(z'gamma/2) * {f'({u})' if family.scale_shift else u}"
-    return f"P({y} <= {at}) = {_CDFS[family.link_name].format(u)}"
+    return f"P({y} <= {at}) = {family.link.formula.format(u)}"
 
 
 def _model(fitted: Fitted) -> Facts:

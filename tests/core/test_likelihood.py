@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pyontram.core.distribution import tensor
-from pyontram.core.likelihood import interval
 from pyontram.core.links import LINKS
 
 CDFS = {
@@ -31,7 +30,7 @@ def exact(name, lower, upper):
 @given(lower=st.floats(-30, 30), width=st.floats(1e-3, 5))
 def test_interval_and_its_derivatives(name, lower, width):
     upper = lower + width
-    found = [float(part) for part in interval(LINKS[name], tensor([lower]), tensor([upper]))]
+    found = [float(part) for part in LINKS[name].interval(tensor([lower]), tensor([upper]))]
     with mp.workdps(60):
         orders = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)]
         expected = [float(mp.diff(lambda a, b: exact(name, a, b), (lower, upper), order)) for order in orders]
@@ -42,8 +41,8 @@ def test_interval_and_its_derivatives(name, lower, width):
 @pytest.mark.parametrize("z", [-1e4, -200, -40, -3, 0.3, 6, 40, 200, 1e4])
 def test_open_intervals_hold_far_into_the_tails(name, z):
     z = np.clip(z, -200, 200) if "log" in name and name != "logit" else z
-    below = interval(LINKS[name], tensor([-np.inf]), tensor([z]))
-    above = interval(LINKS[MIRRORS.get(name, name)], tensor([-z]), tensor([np.inf]))
+    below = LINKS[name].interval(tensor([-np.inf]), tensor([z]))
+    above = LINKS[MIRRORS.get(name, name)].interval(tensor([-z]), tensor([np.inf]))
     with mp.workdps(200):
         expected = [float(mp.diff(lambda a: mp.log(CDFS[name](a)), z, order)) for order in range(3)]
     for found in ([below.value, below.upper, below.upper_upper], [above.value, -above.lower, above.lower_lower]):

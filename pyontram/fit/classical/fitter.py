@@ -11,14 +11,14 @@ from pyontram.core.distribution import Basis
 from pyontram.core.family import Family
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
+from pyontram.fit.chain import Chain
 from pyontram.fit.classical.limiting import flat_directions, profiled
-from pyontram.fit.classical.objective import Evaluation
 from pyontram.fit.classical.rank import Geometry
 from pyontram.fit.classical.robust import implied_clusters, robust_covariance
 from pyontram.fit.uncertainty import Origin, Uncertainty
-from pyontram.optimize.chain import Chain
+from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import Banded, invert
-from pyontram.optimize.newton import Maximum, maximise
+from pyontram.optimize.newton import Maximum, Newton
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,9 @@ class Fitter(ABC):
             "stale": 0.0 if self.count < 50_000 else 1e-6,
             "flat": max(1e-9, 1e-13 * self.count) * self.unit,
         }
-        return maximise(start=start, **settings | options)
+        settings |= options
+        function, at_start = settings.pop("function"), settings.pop("evaluation", None)
+        return Newton(**settings).maximise(function, start, at_start)
 
     def drifting(self, found: Maximum) -> np.ndarray:
         """Return which coefficients run off to infinity."""

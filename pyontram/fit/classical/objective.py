@@ -10,22 +10,11 @@ import torch
 from torch import Tensor
 
 from pyontram.core.family import Family
-from pyontram.core.likelihood import interval
 from pyontram.data.partitions import Partitions
 from pyontram.fit.classical.chunks import Chunk, Piece
 from pyontram.fit.classical.columns import Columns
+from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import Banded
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    value: float
-    gradient: np.ndarray
-    information: np.ndarray | Banded
-
-    def __add__(self, other: "Evaluation") -> "Evaluation":
-        information = add(self.information, other.information)
-        return Evaluation(self.value + other.value, self.gradient + other.gradient, information)
 
 
 class Local(NamedTuple):
@@ -83,7 +72,7 @@ class Objective:
         if pull is None:
             u = [part.add_(shift) for part in u]
         if piece.slope is None:
-            found = interval(self.family.link, *(part.add_(pad) for part, pad in zip(u, piece.pads)))
+            found = self.family.link.interval(*(part.add_(pad) for part, pad in zip(u, piece.pads)))
             second = [[found.lower_lower, found.lower_upper], [found.lower_upper, found.upper_upper]]
             return Local(found.value, [found.lower, found.upper], second, rate, pull, stretch, None)
         value, first, bend = self.family.link.density(u[0])

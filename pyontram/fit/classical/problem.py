@@ -19,15 +19,16 @@ from pyontram.core.matrix import Matrix
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import HELD_CELLS, Partitions
 from pyontram.errors import PyontramError
+from pyontram.fit.chain import Chain
 from pyontram.fit.classical.chunks import Chunk, Chunker
 from pyontram.fit.classical.coordinates import Coordinates
 from pyontram.fit.classical.fitter import Fitter
-from pyontram.fit.classical.objective import Evaluation, Objective
+from pyontram.fit.classical.objective import Objective
 from pyontram.fit.classical.rank import survey, survey_within
 from pyontram.fit.classical.robust import by_unit, unit_numbers, unit_sums
 from pyontram.fit.classical.robust_chain import Influence, robust_chain
 from pyontram.fit.classical.start import initial_baseline, take_census
-from pyontram.optimize.chain import Chain
+from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import Banded
 from pyontram.optimize.newton import Maximum
 
@@ -160,7 +161,7 @@ class Problem(Fitter):
         objective = replace(self.objective, sizes=(baseline, shifts, 0))
         start = np.append(theta, np.zeros(shifts))
         found = self._from_pilot(start, objective, null_value)
-        if self.family.link_name == "cauchit":
+        if not self.family.link.log_concave:
             # This likelihood can have several peaks, so climb from the logit fit too. That fit also tells of
             # separation, which does not depend on the link and shows only slowly in such heavy tails.
             logit = self.climb(start, replace(objective, family=replace(self.family, link_name="logit")))

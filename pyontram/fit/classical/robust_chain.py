@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from pyontram.core.bases.keys import running_sum
-from pyontram.optimize.chain import Chain
+from pyontram.fit.chain import Chain
 
 BLOCKS = 24
 LEAST_UNITS = 10

@@ -9,8 +9,7 @@ from torch import Tensor
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.distribution import Basis, narrow
 from pyontram.core.family import Family
-from pyontram.core.likelihood import interval
-from pyontram.core.links import Link
+from pyontram.core.links.link import Link
 from pyontram.core.rows import Rows
 from pyontram.fit.neural.members import Members, Outputs
 
@@ -25,7 +24,7 @@ class _LogProbability(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, link: Link, lower: Tensor, upper: Tensor, exact: Tensor | None) -> Tensor:
-        value, by_lower, by_upper = interval(link, lower, upper)[:3]
+        value, by_lower, by_upper = link.interval(lower, upper)[:3]
         if exact is not None:
             density, slope, _ = link.density(upper)
             value, by_upper = torch.where(exact, density, value), torch.where(exact, slope, by_upper)

@@ -13,13 +13,13 @@ from pyontram.core.family import Family
 from pyontram.core.matrix import Matrix
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
+from pyontram.fit.chain import Chain
 from pyontram.fit.classical.fitter import Fitter
-from pyontram.fit.classical.objective import Evaluation
 from pyontram.fit.classical.rank import stratum_means, survey, within_strata
 from pyontram.fit.classical.robust import by_unit, unit_numbers, unit_sums
 from pyontram.fit.classical.robust_chain import Influence, robust_chain
 from pyontram.fit.partial.likelihood import PartialLikelihood, Sums
-from pyontram.optimize.chain import Chain
+from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.newton import Maximum
 
 MATCHED_SETS, MATCHED_BELOW = 5, 20

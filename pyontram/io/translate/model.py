@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pyontram.core.family import Family
+from pyontram.fit.chain import Chain
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.record import Fitted
 from pyontram.fit.uncertainty import Origin, Uncertainty
@@ -12,7 +13,6 @@ from pyontram.io.schema import model as saved
 from pyontram.io.translate.bases import read_basis, write_basis
 from pyontram.io.translate.encoding import read_encoder, write_encoder
 from pyontram.io.translate.networks import read_ensemble, write_ensemble
-from pyontram.optimize.chain import Chain
 
 
 def write_model(fitted: Fitted) -> saved.Model:

@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -181,7 +182,7 @@ def test_a_design_past_the_limit_names_its_largest_part(formula, words, data, mo
 
 
 def test_non_convergence_is_reported(data, monkeypatch):
-    monkeypatch.setattr(fitter, "maximise", lambda **options: newton.maximise(**options | {"iterations": 1}))
+    monkeypatch.setattr(fitter, "Newton", partial(newton.Newton, iterations=1))
     with pytest.warns(pt.PyontramWarning, match="did not converge"):
         assert "NO" in str(pt.Polr("y ~ x", data).fit().summary())
 
