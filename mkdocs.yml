@@ -15,7 +15,7 @@ plugins:
             members_order: source
             merge_init_into_class: true
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
-            filters: ["!^_", "!^with_source$"]
+            filters: ["!^_"]
 nav:
   - index.md
   - Tutorials: [tutorial-ordinal.md, tutorial-survival.md, tutorial-images.md]

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from pyontram.errors import PyontramError, PyontramWarning
+from pyontram.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pyontram.data.inputs.options import Cnn, Pretrained
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from pyontram.r.compare import compare_with_r
     from pyontram.results import Results, anova, load, table
 
-__version__ = "0.1.0"
 __all__ = [
     "MCC",
     "QWK",

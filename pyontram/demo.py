@@ -33,6 +33,7 @@ def _glass(ripeness: float, rng: np.random.Generator) -> Image.Image:
 
 
 def main() -> None:
+    """Fit real survey data, and then simulated wines whose true coefficients are known."""
     print("1. Real data: party identification in the 1996 American National Election Study\n")
     print(pt.Polr("PID ~ age + educ + income", anes96.load_pandas().data).fit().summary())
 

@@ -89,6 +89,7 @@ class Model:
 
 
 def _device(device: str | torch.device | None, neural: bool) -> torch.device:
+    """Return the device that was asked for, if it is there; by default a GPU for networks only."""
     if device is None:
         return torch.device("cuda" if neural and torch.cuda.is_available() else "cpu")
     try:

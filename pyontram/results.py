@@ -93,12 +93,12 @@ class Results:
         self.fitted.uncertainty.require_aic(
             "An information criterion", "Compare score() on new rows, or cross_validate()."
         )
-        return 2 * (self.fitted.estimate.df - self.llf)
+        return self.fitted.estimate.aic
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, with n the sum of the weights."""
-        return self.aic + self.fitted.estimate.df * (float(np.log(self.nobs)) - 2)
+        return self.aic + self.fitted.estimate.df * (float(np.log(self.nobs)) - 2)  # log n per parameter, in place of 2
 
     @property
     def converged(self) -> bool:

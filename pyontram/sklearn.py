@@ -22,6 +22,8 @@ _OUTCOME = "(outcome)"
 
 
 class _Estimator(BaseEstimator):
+    """What both estimators share: from scikit-learn's arrays to a frame and a formula."""
+
     terms: str
     fit_options: dict[str, Any] | None
 
@@ -74,6 +76,7 @@ class OrdinalClassifier(ClassifierMixin, _Estimator):
         self.terms, self.link, self.levels, self.options, self.fit_options = (terms, link, levels, options, fit_options)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit ``Polr``. A ``sample_weight`` counts subjects."""
         options = {"link": self.link, "levels": self.levels} | (self.options or {})
         labels = column_or_1d(y)
         if options["levels"] is None and not getattr(getattr(y, "dtype", None), "ordered", False):
@@ -92,10 +95,12 @@ class OrdinalClassifier(ClassifierMixin, _Estimator):
         return tags
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probabilities of ``classes_``, ``(rows, classes)``."""
         probability = self._predict(X, "proba").reindex(columns=plain_levels(self.classes_), fill_value=0.0)
         return probability.to_numpy(copy=True)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class."""
         probability = self.predict_proba(X)
         if np.isnan(probability).any():
             raise pt.PyontramError("A row with a missing value has no class. Put an imputer before the classifier.")
@@ -135,8 +140,10 @@ class TransformationRegressor(RegressorMixin, _Estimator):
         self.terms, self.model, self.options, self.fit_options = terms, model, options, fit_options
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A ``sample_weight`` counts subjects."""
         check_choice("model", self.model, ("Colr", "Coxph", "BoxCox", "Lehmann", "Lm", "Survreg"))
         return self._fit(self.model, X, y, sample_weight, self.options or {})
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the mean of each row's predictive distribution."""
         return self._predict(X, "mean").to_numpy(copy=True)

@@ -30,6 +30,7 @@ _ONLY_FOR = {
 
 
 def fit(arguments: Namespace) -> None:
+    """Fit a model to a data file, print its summary and perhaps save it."""
     for name, models in _ONLY_FOR.items():
         if getattr(arguments, name) is not None and arguments.model not in models:
             raise pt.PyontramError(f"--{name} is for --model {' or '.join(models)}, not {arguments.model}.")
@@ -64,11 +65,13 @@ def fit(arguments: Namespace) -> None:
 
 
 def _training_sheet(formula: str, arguments: Namespace) -> Sheet:
+    """Read the file; the formula's names show which line is its header."""
     words = [*(token.strip("`") for token in syntax.tokens(formula)), arguments.weights, arguments.cluster]
     return files.read(arguments, {word for word in words if word and any(map(str.isalpha, word))})
 
 
 def _training_data(sheet: Sheet, formula: str, arguments: Namespace) -> tuple[pd.DataFrame, Parsed]:
+    """Return the data with the model's columns converted, and the parsed formula."""
     reserved = tuple(name for name in (arguments.weights, arguments.cluster) if name is not None)
     # A column without a name is a row number, as R and pandas write it.
     columns = tuple(dict.fromkeys(name for name in sheet.cells.columns if name))
@@ -84,6 +87,7 @@ def _training_data(sheet: Sheet, formula: str, arguments: Namespace) -> tuple[pd
 
 
 def predict(arguments: Namespace) -> None:
+    """Write a saved model's predictions for a data file as CSV."""
     results = pt.load(arguments.file)
     fitted = results.fitted
     schema, parsed = fitted.encoder.schema, fitted.encoder.parsed

@@ -54,6 +54,11 @@ class Estimate:
     iterations: int = 0
 
     @property
+    def aic(self) -> float:
+        """Akaike's information criterion, −2ℓ + 2·df."""
+        return 2 * (self.df - self.loglik)
+
+    @property
     def coefficients(self) -> np.ndarray:
         return np.append(self.beta, self.gamma)
 

@@ -50,15 +50,23 @@ class Fitted:
 
     @property
     def ordinal(self) -> Ordinal | None:
+        """The outcome's levels, or ``None`` if it is continuous or a count."""
         return self.encoder.outcome if isinstance(self.encoder.outcome, Ordinal) else None
 
     @property
+    def discrete(self) -> bool:
+        """Whether the outcome is ordinal or a count."""
+        return self.ordinal is not None or self.encoder.parsed.form == "count"
+
+    @property
     def outcome_name(self) -> str:
+        """What messages and tables call the outcome."""
         parsed = self.encoder.parsed
         return parsed.label(parsed.roles["value"]) if "value" in parsed.roles else "Y"
 
     @property
     def effect(self) -> Effect:
+        """The ratio that a coefficient stands for, and how to read it."""
         return self.family.effect(self.outcome_name, self.ordinal is not None)
 
     @property

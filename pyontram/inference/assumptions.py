@@ -24,7 +24,11 @@ from pyontram.predict.rows import NewRows
 
 
 def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
-    """Return the slopes of a logistic regression at each threshold, ``(cuts, columns)``, and their covariance."""
+    """Return the slopes of a logistic regression at each threshold, ``(cuts, columns)``, and their covariance.
+
+    With π_j the fitted P(Y > j) and W_jl = diag(π_l·(1 − π_j)) for j ≤ l, the estimates at the cuts j and l have the
+    covariance (XᵀW_jj X)⁻¹ XᵀW_jl X (XᵀW_ll X)⁻¹ (Brant 1990, Biometrics 46, 1171–1178).
+    """
     fitted = refits.fitted
     refits.fitted.uncertainty.require_likelihood("Brant's test")
     rows, cuts = refits.block, fitted.basis.size
@@ -64,11 +68,13 @@ def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
 
 
 def slopes_by_threshold(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slopes of ``binary_fits`` and their standard errors, both ``(cuts, columns)``."""
     slopes, covariance = binary_fits(refits)
     return slopes, standard_errors(covariance).reshape(slopes.shape)
 
 
 def brant(refits: Refits) -> pd.DataFrame:
+    """Return the Wald tests that the slopes of ``binary_fits`` are the same at every cut: for all terms, and each."""
     slopes, covariance = binary_fits(refits)
     cuts, columns = slopes.shape
     differences, rows = np.column_stack([-np.ones(cuts - 1), np.eye(cuts - 1)]), []
@@ -81,6 +87,7 @@ def brant(refits: Refits) -> pd.DataFrame:
 
 
 def compare_links(refits: Refits) -> pd.DataFrame:
+    """Return the log-likelihood and AIC of the same terms under each link, best first."""
     fitted = refits.fitted
     fitted.uncertainty.require_aic("A comparison of links by AIC", "Fit each link and compare cross_validate().")
     names = [name for name, link in LINKS.items() if fitted.ordinal is not None or link.log_concave]
@@ -94,7 +101,11 @@ def compare_links(refits: Refits) -> pd.DataFrame:
 
 
 def residuals(rows: NewRows, kind: str, seed: Any) -> pd.Series:
-    """Return score or surrogate residuals; both are positive where the outcome is larger than expected."""
+    """Return score or surrogate residuals; both are positive where the outcome is larger than expected.
+
+    A score residual is the slope of the row's log-likelihood in a constant taken from h. A surrogate residual is a draw
+    of Z within the row's own interval, less the mean of Z (Liu and Zhang 2018, JASA 113, 845–854).
+    """
     check_choice("type", kind, ("score", "surrogate"))
     fitted, encoder = rows.fitted, rows.fitted.encoder
     response = encoder.outcome.read(encoder.evaluator, rows.table)

@@ -115,6 +115,7 @@ def _errors(
 def _working_scale(
     fitted: Fitted, kind: str, at: Any, function: Any, centre: Distribution
 ) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+    """Return g∘p as a function of the distribution, and g⁻¹: g is F⁻¹, the logit, the logarithm or nothing."""
     link = fitted.family.link
     through_u = {
         "cdf": lambda u: link.log_cdf(u).exp(),
@@ -124,22 +125,25 @@ def _working_scale(
     }
     if kind in through_u:
         return Curve(fitted, "trafo", at), lambda u: through_u[kind](tensor(u)).numpy()
-    discrete = fitted.ordinal is not None or fitted.encoder.parsed.form == "count"
     if kind in ("proba", "density", "hazard"):
         logs = Curve(fitted, kind, at, log=True)
-        return (lambda d: _logit_of_log(logs(d)), expit) if discrete else (logs, np.exp)
+        return (lambda d: _logit_of_log(logs(d)), expit) if fitted.discrete else (logs, np.exp)
     if kind == "quantile" and (function(centre) > 0).all() and is_time(fitted):
         return lambda d: np.log(function(d)), np.exp
     return function, lambda values: values
 
 
 def _logit_of_log(logs: np.ndarray) -> np.ndarray:
+    """Return logit p from log p."""
     with np.errstate(divide="ignore"):
         return logs - np.log(-np.expm1(np.minimum(logs, 0)))
 
 
 def _simultaneous(blocks: Iterable[np.ndarray], alpha: float, df: float) -> np.ndarray:
-    """Return each row's quantile of the largest |t| over its values, by a fixed quasi-random rule."""
+    """Return each row's 1 − α quantile of the largest |t| over its values, ``(rows, 1)``.
+
+    ``blocks`` hold the changes, ``(rows, values, moves)``. The integral is by a fixed quasi-random rule.
+    """
     quantiles, draws = [], None
     for changes in (row for block in blocks for row in block):
         errors = np.linalg.norm(changes, axis=1, keepdims=True)
@@ -187,5 +191,6 @@ def _step_quantiles(rows: NewRows, at: Any, critical: float) -> pd.DataFrame:
 
 
 def _long(rows: NewRows, labels: list[Any], **columns: np.ndarray) -> pd.DataFrame:
+    """Return arrays of shape ``(rows, values)`` as the columns of one frame, indexed by row and value."""
     index = pd.MultiIndex.from_product([rows.index.to_flat_index(), labels], names=["row", "at"])
     return pd.DataFrame({name: rows.expand(values).to_numpy().ravel() for name, values in columns.items()}, index)

@@ -84,6 +84,10 @@ def _resample_sets(rows: Rows, sets: list[np.ndarray], generator: np.random.Gene
 
 
 def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
+    """Refit to resamples of the independent units (Efron and Tibshirani 1993, An Introduction to the Bootstrap).
+
+    The units are the matched sets, the clusters, the rows under sampling weights, or else the subjects.
+    """
     fitted = refits.fitted
     fitted.uncertainty.require_classical(
         "The bootstrap", "Repeated rows would fall on both sides of the folds; use conf_int()."

@@ -38,6 +38,7 @@ def table(rows: NewRows, bins: int, at: Any) -> pd.DataFrame:
 
 
 def _median_event(response: Response, weights: np.ndarray) -> float:
+    """Return the median of the outcomes that are not right-censored."""
     seen = np.isfinite(response.upper)
     if not seen.any():
         raise PyontramError("Every row is censored, so there is no typical time of an event. Give one as at=.")
@@ -45,6 +46,7 @@ def _median_event(response: Response, weights: np.ndarray) -> float:
 
 
 def _by_risk(risk: np.ndarray, weights: np.ndarray, bins: int, compare: Callable[[np.ndarray], list]) -> pd.DataFrame:
+    """Return what ``compare`` finds in each of ``bins`` groups of equal weight, sorted by risk."""
     edges = np.quantile(risk, np.arange(1, bins) / bins, weights=weights, method="inverted_cdf")
     groups = np.searchsorted(edges, risk)
     found = {group: compare(np.flatnonzero(groups == group)) for group in np.unique(groups)}
@@ -52,6 +54,7 @@ def _by_risk(risk: np.ndarray, weights: np.ndarray, bins: int, compare: Callable
 
 
 def _group(rows: NewRows, response: Response, weights: np.ndarray, y: float, risk: np.ndarray, at: np.ndarray) -> list:
+    """Return the mean risk, the observed share up to ``y`` and the weight of the rows ``at``."""
     response, weights, risk = response.take(at), weights[at], risk[at]
     if response.entry is not None and np.isfinite(start := response.entry.min()):
         # The data say nothing of the time before the group's first entry, so both sides are conditional on reaching it.
@@ -61,6 +64,7 @@ def _group(rows: NewRows, response: Response, weights: np.ndarray, y: float, ris
 
 
 def _by_quantile(rows: NewRows, response: Response, weights: np.ndarray, p: np.ndarray) -> pd.DataFrame:
+    """Return the share of rows with F(y | x) ≤ p, which is p under the true model."""
     distribution = rows.latent()
     lower, upper = (distribution.link.log_cdf(end).exp().numpy() for end in distribution.bounds(response))
     if response.entry is not None and response.exit is not None:

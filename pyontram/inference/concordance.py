@@ -1,4 +1,8 @@
-"""The probabilistic index, overlap and ROC curve of a row against a reference row."""
+"""The probabilistic index, overlap and ROC curve of a row against a reference row.
+
+Without scale terms, a row's latent variable is the reference's shifted by δ, which is positive where the row's outcome
+is larger. Each measure is then a function of δ alone, and takes its limits from those of δ.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -24,6 +28,9 @@ from pyontram.predict.curves import Curve
 from pyontram.predict.rows import NewRows, in_blocks
 
 MOST_COUNTS = 100_000
+_LEFT_OUT = 1e-8
+"""The probability of the largest counts, which a sum over the values leaves out."""
+_MOST_VALUES = 200
 _COLUMNS = ["estimate", "lower", "upper"]
 
 
@@ -94,7 +101,7 @@ def _has_ties(fitted: Fitted) -> bool:
     """Whether the outcome is discrete. The probability that censoring leaves beyond the last step is no tie."""
     if isinstance(fitted.basis, Steps):
         return not fitted.basis.censored
-    return fitted.ordinal is not None or fitted.encoder.parsed.form == "count"
+    return fitted.discrete
 
 
 def _values(*sets: NewRows) -> np.ndarray:
@@ -104,20 +111,21 @@ def _values(*sets: NewRows) -> np.ndarray:
         return np.array(fitted.ordinal.levels, dtype=object)[fitted.ordinal.observed]
     if isinstance(fitted.basis, Steps):
         return np.unique(fitted.basis.outcomes)
-    last = max(rows.distribution().quantile(np.array([[1 - 1e-8]])).max(initial=0) for rows in sets)
+    last = max(rows.distribution().quantile(np.array([[1 - _LEFT_OUT]])).max(initial=0) for rows in sets)
     if last > MOST_COUNTS:
         raise PyontramError(f"These counts reach past {MOST_COUNTS:,}, where ties hardly matter. Pass latent=True.")
     return np.arange(last + 1)
 
 
 def _padded_cdf(rows: NewRows, values: np.ndarray) -> np.ndarray:
+    """Return 0, F at each value, and 1; ``(rows, values + 2)``."""
     cdf = in_blocks(Curve(rows.fitted, "cdf", values), rows.distribution(), len(values))
     return np.pad(cdf, ((0, 0), (1, 1)), constant_values=(0, 1))
 
 
 def _thinned(values: np.ndarray, padded_cdf: np.ndarray) -> np.ndarray:
     """Return enough values for a standard error: those on either side of each percentile."""
-    if len(values) <= 200:
+    if len(values) <= _MOST_VALUES:
         return values
     above = np.searchsorted(padded_cdf[1:-1], np.linspace(0, padded_cdf[-1], 101)[1:-1])
     return values[np.unique(np.clip([above - 1, above], 0, len(values) - 1))]
@@ -140,6 +148,7 @@ def _index_errors(rows: NewRows, base: NewRows, values: np.ndarray) -> np.ndarra
 
 
 def overlap(link: Link, delta: pd.DataFrame) -> pd.DataFrame:
+    """Return ∫ min(f(z), f(z − δ)) dz, with limits from those of |δ|."""
     ends = delta[["lower", "upper"]].abs()
     nearest = ends.min(axis=1).mask(delta["lower"] * delta["upper"] < 0, 0.0)
     size = pd.DataFrame({"estimate": delta["estimate"].abs(), "lower": ends.max(axis=1), "upper": nearest})
@@ -147,6 +156,7 @@ def overlap(link: Link, delta: pd.DataFrame) -> pd.DataFrame:
 
 
 def roc(fitted: Fitted, delta: pd.DataFrame, at: Any) -> pd.DataFrame:
+    """Return the true positive rate 1 − F(F⁻¹(1 − p) − δ) at each false positive rate p."""
     rates = np.linspace(0, 1, 101) if at is None else pd.to_numeric(np.ravel(at), errors="coerce").astype(float)
     if not ((rates >= 0) & (rates <= 1)).all():
         raise PyontramError("at= must hold false positive rates between 0 and 1.")

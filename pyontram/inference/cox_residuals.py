@@ -15,7 +15,9 @@ TYPES = ("martingale", "coefficient_score", "dfbeta", "schoenfeld", "scaled_scho
 def residuals(refits: Refits, kind: str) -> pd.Series | pd.DataFrame:
     """Return a row per row of the data; NaN where it was left out or, for Schoenfeld's, has no event.
 
-    Only ``"dfbeta"`` and ``"score"``, which is minus the martingale residual, are multiplied by the weights.
+    With I the information, ``"dfbeta"`` is I⁻¹ times a row's score, and ``"scaled_schoenfeld"`` is β̂ + d·I⁻¹·s for the
+    Schoenfeld residual s and d events. Only ``"dfbeta"`` and ``"score"``, which is minus the martingale residual, are
+    multiplied by the weights.
     """
     fitted, basis = refits.fitted, refits.fitted.basis
     if not isinstance(basis, Steps) or basis.options.ties is None:

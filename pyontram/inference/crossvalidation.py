@@ -55,7 +55,11 @@ def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) 
 
 
 def added_value(refits: Refits, term: str, new: Source | None, folds: int, seed: int, alpha: float) -> pd.Series:
-    """Return the mean gain in held-out log score that a term brings."""
+    """Return the mean gain in held-out log score that a term brings.
+
+    The gain of a row is log p_with − log p_without. Its standard error is that of a mean over the independent units,
+    with the fits taken as given.
+    """
     reduced = refits.fitted.encoder.parsed.without(term)
     if new is None:
         with_term, without = (held_out(refits, folds, seed, formula) for formula in (None, reduced))

@@ -70,7 +70,7 @@ def quantity(fitted: Fitted, kind: str, at: Any) -> tuple[Callable[[Distribution
             raise PyontramError('type="latent" is for an ordinal outcome. Use "mean" or "quantile".')
         cuts = np.arange(fitted.basis.size)[None]
         return lambda distribution: -distribution.trafo(cuts).numpy().mean(axis=1, keepdims=True), ["latent"]
-    if kind == "quantile" and (fitted.ordinal is not None or fitted.encoder.parsed.form == "count"):
+    if kind == "quantile" and fitted.discrete:
         raise PyontramError('A discrete outcome\'s quantile moves in jumps and has no standard error. Use type="cdf".')
     curve = Curve(fitted, kind, at)
     return curve, curve.labels

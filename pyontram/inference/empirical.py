@@ -6,6 +6,8 @@ from pyontram.core.response import Response
 from pyontram.errors import PyontramError
 
 MOST_PASSES = 10_000
+SETTLED = 1e-8
+"""The total probability that a pass of Turnbull's iteration may still move."""
 
 
 def share_up_to(response: Response, weights: np.ndarray, y: float) -> float:
@@ -29,7 +31,10 @@ def share_up_to(response: Response, weights: np.ndarray, y: float) -> float:
 def kaplan_meier(
     time: np.ndarray, event: np.ndarray, entry: np.ndarray | None, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct times, and the estimate of P(Y > time) at each."""
+    """Return the distinct times, and the estimate of P(Y > time) at each (Kaplan and Meier 1958).
+
+    It is Π (1 − d_j/n_j) over the times so far, with d_j the weight of the events and n_j that of the rows at risk.
+    """
     times, place = np.unique(time, return_inverse=True)
     at_risk = np.bincount(place, weights)[::-1].cumsum()[::-1]
     if entry is not None:
@@ -40,7 +45,10 @@ def kaplan_meier(
 
 
 def _turnbull(lower: np.ndarray, upper: np.ndarray, weights: np.ndarray, y: float) -> float:
-    """Iterate the self-consistency equation (Turnbull 1976) on the innermost intervals (left, right]."""
+    """Iterate the self-consistency equation (Turnbull 1976) on the innermost intervals (left, right].
+
+    Their probabilities satisfy p_j = p_j · Σ_i w_i·[j in row i]/P_i, with Σ w_i = 1 and P_i the probability of row i.
+    """
     lower = np.where(lower == upper, np.nextafter(upper, -np.inf), lower)
     starts, right = np.unique(lower), np.unique(upper)
     left = starts[np.searchsorted(starts, right) - 1]
@@ -50,9 +58,11 @@ def _turnbull(lower: np.ndarray, upper: np.ndarray, weights: np.ndarray, y: floa
     mass, size = np.full(len(right), 1 / len(right)), len(right) + 1
     for _ in range(MOST_PASSES):
         total = np.append(0, mass.cumsum())
-        pull = weights / weights.sum() / (total[last] - total[first])
-        previous, mass = mass, mass * (np.bincount(first, pull, size) - np.bincount(last, pull, size)).cumsum()[:-1]
-        if np.abs(mass - previous).sum() < 1e-8:
+        share = weights / weights.sum() / (total[last] - total[first])
+        # Each row adds its share to the intervals from its first up to its last.
+        factors = (np.bincount(first, share, size) - np.bincount(last, share, size)).cumsum()[:-1]
+        previous, mass = mass, mass * factors
+        if np.abs(mass - previous).sum() < SETTLED:
             break
     # The data do not place the mass within an innermost interval; one that holds y is shared out evenly.
     with np.errstate(invalid="ignore"):

@@ -21,11 +21,14 @@ from pyontram.predict.curves import Curve, level_values
 from pyontram.predict.rows import NewRows
 
 _CELLS = 2_000_000
+_MEANS_AT_ONCE = 200
+_LEAST_GAP = 1e-7
 _NUDGE = 1e-4
 """Of the gap between a threshold and its nearer neighbour."""
 
 
 def needs_gradients(fitted: Fitted) -> bool:
+    """Whether the fit has too many thresholds for a central difference along each."""
     return fitted.uncertainty.chain is not None or (isinstance(fitted.basis, Steps) and not fitted.encoder.strata.kept)
 
 
@@ -46,6 +49,7 @@ class Linearised:
 
     @classmethod
     def of(cls, rows: NewRows, kind: str, at: Any, function: Callable[[Distribution], np.ndarray]) -> "Linearised":
+        """Linearise a prediction of type ``kind``. An ordinal mean is that of steps at the levels."""
         fitted, distribution = rows.fitted, rows.distribution()
         if kind == "latent":
             raise PyontramError('With this many levels, ask for type="mean" or "cdf" instead of "latent".')
@@ -97,17 +101,18 @@ class Linearised:
 
     @cached_property
     def _moves(self) -> np.ndarray:
-        estimate = self.fitted.estimate
-        return moves_of(
-            estimate.uncertainty.covariance if estimate.uncertainty.joint is None else estimate.uncertainty.joint
-        )
+        """M with M·Mᵀ the joint covariance or, beside a chain, that of the coefficients."""
+        uncertainty = self.fitted.uncertainty
+        return moves_of(uncertainty.covariance if uncertainty.joint is None else uncertainty.joint)
 
     def _changes(self, gradients: np.ndarray) -> np.ndarray:
+        """From gradients J, ``(quantities, parameters)``, to the changes J·M."""
         chain = self.fitted.uncertainty.chain
         return gradients @ self._moves if chain is None else chain.changes(gradients, self._moves)
 
     def _blocks(self, width: int) -> Iterator[tuple[slice, "Linearised"]]:
-        size = int(np.clip(_CELLS // (width * len(self.at)), 1, 200 if self.function is None else _CELLS))
+        """Yield a few rows at a time, where each row and value takes ``width`` cells of memory."""
+        size = int(np.clip(_CELLS // (width * len(self.at)), 1, _MEANS_AT_ONCE if self.function is None else _CELLS))
         for rows in (slice(start, start + size) for start in range(0, len(self.distribution), size)):
             parts: dict[str, Any] = {
                 name: getattr(self, name).take(rows) for name in ("distribution", "shift", "scale")
@@ -115,6 +120,7 @@ class Linearised:
             yield rows, replace(self, **parts)
 
     def _of_curves(self) -> csr_array:
+        """Return the gradients of the curve, ``(rows · values, parameters)``."""
         distribution, size = self.distribution, self.fitted.basis.size
         assert self.function is not None
         theta, shape = distribution.theta[0].numpy(), (len(distribution), len(self.at))
@@ -127,7 +133,7 @@ class Linearised:
 
         # Of two neighbours one is even and one odd, so two differences give the slopes in all thresholds.
         gaps = np.abs(np.diff(theta, prepend=np.inf, append=np.inf))
-        nudge, slopes = _NUDGE * np.clip(np.minimum(gaps[1:], gaps[:-1]), 1e-7, 1), np.zeros(ends.shape)
+        nudge, slopes = _NUDGE * np.clip(np.minimum(gaps[1:], gaps[:-1]), _LEAST_GAP, 1), np.zeros(ends.shape)
         for parity in (0, 1):
             move = nudge * (np.arange(size) % 2 == parity)
             above, below = (self.function(replace(distribution, theta=tensor([theta + m]))) for m in (move, -move))
@@ -155,10 +161,16 @@ class Linearised:
         return total.reshape(-1, total.shape[2])
 
     def _by_coefficient(self, rows: Any, by_constant: np.ndarray, by_factor: np.ndarray) -> np.ndarray:
-        """From the slopes in a constant added to h, and in a factor on h, to those in (β, γ)."""
+        """From the slopes in a constant added to h, and in a factor on h, to those in (β, γ); ``(rows, values, p)``.
+
+        With u = r·h + location and r = exp(zγ/2), β moves the location alone, and γ acts as a factor on h. Under
+        ``scale_shift`` r multiplies the location too.
+        """
         family = self.fitted.family
         by_location = by_constant / self.distribution.rate[rows].numpy()
         by_shift = family.sign * (by_constant if family.scale_shift else by_location)
-        by_scale = (by_factor + family.scale_shift * by_location * self.distribution.location[rows].numpy()) / 2
+        by_scale = by_factor / 2
+        if family.scale_shift:
+            by_scale = by_scale + by_location * self.distribution.location[rows].numpy() / 2
         parts = (by_shift, self.shift), (by_scale, self.scale)
         return np.concatenate([by[..., None] * design.take(rows).toarray()[:, None] for by, design in parts], axis=2)

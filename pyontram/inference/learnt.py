@@ -11,6 +11,7 @@ from pyontram.predict.rows import NewRows
 
 
 def ensemble_of(fitted: Fitted) -> Ensemble:
+    """Return the fit's networks, or refuse a fit without any."""
     if fitted.ensemble is None:
         raise PyontramError(f"This fit has no network. Its terms are {listing(term_columns(fitted), 30)}.")
     return fitted.ensemble

@@ -1,4 +1,7 @@
-"""Likelihood-ratio tests: between nested fits, and of each term."""
+"""Likelihood-ratio tests: between nested fits, and of each term.
+
+Twice the gain in log-likelihood is chi-square on as many degrees of freedom as parameters were added (Wilks 1938).
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,15 +21,21 @@ from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import term_columns
 
 KINDS = {"density": "a density", "steps": "the probabilities of steps", "partial": "a partial likelihood"}
+_ROUNDING = 1e-4
+"""A larger loss of log-likelihood by the larger model means that a fit missed its maximum."""
+_IN_SPAN = 1e-6
+"""The share of a column that may lie outside a span which holds it."""
+_ROWS_COMPARED = 5_000
 
 
 def ratio_test(gain: float, df: float) -> dict[str, float]:
     """Return the test for a gain in log-likelihood."""
-    statistic = 2 * max(gain, 0.0) if gain > -1e-4 else np.nan  # a real loss means that a fit missed its maximum
+    statistic = 2 * max(gain, 0.0) if gain > -_ROUNDING else np.nan
     return {"chi2": statistic, "df": df, "p": float(chdtrc(df, statistic)) if df > 0 else np.nan}
 
 
 def anova(fits: Sequence[Refits]) -> pd.DataFrame:
+    """Test each fit against the next smaller one, after checking that they are nested."""
     if len(fits) < 2:
         raise PyontramError("anova compares two or more fits. For the terms of one, use drop1().")
     for fit in fits:
@@ -38,7 +47,7 @@ def anova(fits: Sequence[Refits]) -> pd.DataFrame:
         )
     ordered = sorted(fits, key=lambda fit: fit.fitted.estimate.df)
     estimates = [fit.fitted.estimate for fit in ordered]
-    rows = [{"parameters": e.df, "loglik": e.loglik, "aic": 2 * (e.df - e.loglik)} for e in estimates]
+    rows = [{"parameters": e.df, "loglik": e.loglik, "aic": e.aic} for e in estimates]
     for row, (small, large) in zip(rows[1:], pairwise(ordered)):
         _check_nested(small, large)
         before, after = small.fitted.estimate, large.fitted.estimate
@@ -50,6 +59,7 @@ def anova(fits: Sequence[Refits]) -> pd.DataFrame:
 
 
 def _check_nested(small: Refits, large: Refits) -> None:
+    """Refuse fits that differ in their rows, steps, link or basis, or whose terms are not nested."""
     names = " and ".join(repr(fit.fitted.encoder.parsed.text) for fit in (small, large))
     inner, outer = small.block, large.block
     same = [(a, b) for a, b in zip(vars(inner.response).values(), vars(outer.response).values())]
@@ -87,10 +97,12 @@ def step_rule(fitted: Fitted) -> tuple[str | None, int | None] | None:
 
 
 def _same_strata(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether two numberings divide the rows alike."""
     return len(np.unique(a)) == len(np.unique(b)) == np.unique([a, b], axis=1).shape[1]
 
 
 def _same_basis(small: Refits, large: Refits) -> bool:
+    """Whether every h of the small model is an h of the large one."""
     a, b = small.fitted.basis, large.fitted.basis
     if step_rule(small.fitted) is not None:
         return True
@@ -104,7 +116,8 @@ def _same_basis(small: Refits, large: Refits) -> bool:
 
 
 def _spanned(inner: Rows, outer: Rows, sign: int, scale_shift: bool) -> bool:
-    sample = np.unique(np.linspace(0, len(inner) - 1, 5_000).astype(int))
+    """Whether the inner model's strata, shift, offset and scale are combinations of the outer one's columns."""
+    sample = np.unique(np.linspace(0, len(inner) - 1, _ROWS_COMPARED).astype(int))
     inner, outer = inner.take(sample), outer.take(sample)
     offsets = [np.zeros(len(sample)) if rows.offset is None else rows.offset for rows in (inner, outer)]
     # Where a scale term multiplies h alone, neither h's intercept nor its strata can stand in for a shift.
@@ -116,10 +129,12 @@ def _spanned(inner: Rows, outer: Rows, sign: int, scale_shift: bool) -> bool:
         (inner.scale.toarray(), outer.scale, True),
     ]
     for columns, design, centred in pairs:
-        columns, span = (part - centred * part.mean(axis=0) for part in (columns, design.toarray()))
-        span /= np.maximum(np.linalg.norm(span, axis=0), 1e-300)
+        span = design.toarray()
+        if centred:
+            columns, span = columns - columns.mean(axis=0), span - span.mean(axis=0)
+        span = span / np.maximum(np.linalg.norm(span, axis=0), 1e-300)
         left = columns - span @ np.linalg.lstsq(span, columns, rcond=1e-12)[0]
-        if (np.linalg.norm(left, axis=0) > 1e-6 * np.linalg.norm(columns, axis=0) + 1e-300).any():
+        if (np.linalg.norm(left, axis=0) > _IN_SPAN * np.linalg.norm(columns, axis=0) + 1e-300).any():
             return False
     return True
 

@@ -22,7 +22,13 @@ from pyontram.predict.rows import NewRows
 
 MAX_GRID = 100_000
 REFINEMENTS = 4
-"""How often the step of a numerical slope is cut to a 30th before the slope counts as infinite."""
+"""How often the step of a numerical slope is cut, by ``SHRINK``, before the slope counts as infinite."""
+SHRINK = 30
+FIRST_STEP = 1e-4
+"""In standard deviations of the predictor or, for a small positive value, relative to it."""
+STRAIGHT = 1e-3
+"""How far, relative to their size, the slopes over two steps may differ."""
+_NOISE = 1e-7
 _SMOOTH = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow
 _STEPS = (
     "C",
@@ -86,6 +92,10 @@ class Population:
 def effects(
     people: Population, variables: Sequence[str] | None, kind: str | None, at: Any, alpha: float
 ) -> pd.DataFrame:
+    """Return the change of the prediction p, averaged over the rows with weights w that sum to 1.
+
+    For a number x it is Σ w_i·∂p_i/∂x. For a factor it is Σ w_i·(p_i at a level − p_i at the first level).
+    """
     people.fitted.uncertainty.require_predictions()
     frame, share, cases = people.frame, people.weights / people.weights.sum(), {}
     for name in list(frame) if variables is None else _names(variables):
@@ -129,13 +139,14 @@ def _either_side(people: Population, name: str) -> tuple[np.ndarray, np.ndarray]
         above, below = ends(step)
         return (_terms(people, name, above) - _terms(people, name, below)) / (above - below)[:, None]
 
-    step = 1e-4 * (np.minimum(x, size) if (x > 0).all() else np.full(len(x), size))
+    step = FIRST_STEP * (np.minimum(x, size) if (x > 0).all() else np.full(len(x), size))
     for _ in range(REFINEMENTS):
-        coarse, fine = slopes(step), slopes(step / 30)
-        bent = (np.abs(coarse - fine) > 1e-3 * (np.abs(fine) + np.abs(fine).mean(axis=0)) + 1e-7 / size).any(axis=1)
+        coarse, fine = slopes(step), slopes(step / SHRINK)
+        allowed = STRAIGHT * (np.abs(fine) + np.abs(fine).mean(axis=0)) + _NOISE / size
+        bent = (np.abs(coarse - fine) > allowed).any(axis=1)
         if not bent.any():
             return ends(step)
-        step = np.where(bent, step / 30, step)
+        step = np.where(bent, step / SHRINK, step)
     raise PyontramError(
         f"A term in {name!r} has no finite slope at {name} = {x[bent][0]:g}, as sqrt(x) has none at 0, so there is no "
         "average effect per unit. Compare predictions at two values, or pass newdata without such rows."
@@ -143,17 +154,21 @@ def _either_side(people: Population, name: str) -> tuple[np.ndarray, np.ndarray]
 
 
 def _terms(people: Population, name: str, values: np.ndarray) -> np.ndarray:
+    """Return the numeric design columns and the offset, ``(rows, columns)``, with one predictor set to ``values``."""
     rows = NewRows.of(people.fitted, people.frame.assign(**{name: values}))
     columns = rows.strata.beside(rows.shift).beside(rows.scale).dense.values()
     return np.column_stack([*columns, np.zeros(len(values)) if rows.offset is None else rows.offset])
 
 
 def _is_probability(fitted: Fitted, kind: str) -> bool:
-    discrete = fitted.ordinal is not None or fitted.encoder.parsed.form == "count"
-    return kind in ("proba", "cdf", "survivor") or (discrete and kind in ("density", "hazard"))
+    return kind in ("proba", "cdf", "survivor") or (fitted.discrete and kind in ("density", "hazard"))
 
 
 def means(people: Population, by: str | Sequence[str], kind: str | None, at: Any, alpha: float) -> pd.DataFrame:
+    """Return the mean prediction at each level of ``by``, over a grid in which all other levels count equally.
+
+    Numbers stand at their mean. These are the population marginal means of Searle, Speed and Milliken (1980).
+    """
     names = _names(by)
     if numeric := [name for name in names if people.levels(name) is None]:
         raise PyontramError(f"{listing(numeric)} is not a factor. Use predict_interval() at the values that you want.")
@@ -201,6 +216,7 @@ def _names(variables: str | Sequence[str]) -> list[str]:
 
 
 def _refuse_jumps(fitted: Fitted, name: str) -> None:
+    """Refuse a predictor that enters through a comparison, rounding or the like, where it has no slope."""
     parsed = fitted.encoder.parsed
     for expression in parsed.linear:
         for node in ast.walk(syntax.tree(expression)):

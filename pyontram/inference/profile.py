@@ -1,4 +1,13 @@
-"""Profile and score intervals, each limit found by solving its equation."""
+"""Profile and score intervals, each limit found by solving its equation.
+
+With ℓ_p(b) the log-likelihood maximised while one coefficient is held at b, and U and I the score and information
+there,
+
+    profile    sign(b̂ − b)·√(2·(ℓ(b̂) − ℓ_p(b)))        (Wilks 1938)
+    score      U_b·√((I⁻¹)_bb)                          (Rao 1948)
+
+are standard normal at the true b. The limits are the values of b at which they equal ±z(1 − α/2).
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +23,11 @@ from pyontram.inference.refits import Refits, attained
 from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import Banded
 from pyontram.optimize.newton import Maximum
+
+MOST_DOUBLINGS = 25
+"""A limit that lies further than this many doublings of the Wald interval counts as infinite."""
+PRECISION = 1e-10
+"""Of a limit, relative to the Wald interval's half width."""
 
 
 class Restriction:
@@ -33,6 +47,7 @@ class Restriction:
 
     @np.errstate(all="ignore")  # a trial point may overflow, and is then rejected
     def _function(self, point: np.ndarray) -> Evaluation:
+        """Return the log-likelihood and its derivatives in the restriction's coordinates."""
         k, back = self.baseline, self.back
         found = self.problem.evaluate(np.append(point[:k], back @ point[k:]))
         information = found.information
@@ -46,6 +61,7 @@ class Restriction:
         return Evaluation(found.value, np.append(found.gradient[:k], found.gradient[k:] @ back), information)
 
     def fit(self, value: float) -> Maximum:
+        """Maximise with the coefficient held at ``value``, starting from the nearest such maximum so far."""
         start = min(self.visited, key=lambda point: abs(point[self.at] - value)).copy()
         start[self.at] = value
         found = self.problem.climb(start, function=self._function, free=self.free)
@@ -63,6 +79,7 @@ class Restriction:
         return float(np.sign(self.estimate - value) * np.sqrt(2 * np.maximum(drop, 0)))
 
     def score(self, value: float) -> float:
+        """Return the standardised score of the coefficient, held at ``value``."""
         found = self.fit(value)
         if not found.converged:
             return np.nan
@@ -75,25 +92,26 @@ class Restriction:
 def _limit(statistic: Callable[[float], float], start: float, step: float, target: float) -> float:
     """Walk from ``start`` in doubling steps until the statistic passes the target, then solve."""
     inside = start
-    for doubling in range(25):
+    for doubling in range(MOST_DOUBLINGS):
         outside = start + step * 2**doubling
         value = statistic(outside)
         if np.isnan(value):
             return np.nan
         if value / target > 1:
-            return float(brentq(lambda b: statistic(b) - target, inside, outside, xtol=1e-10 * abs(step)))
+            return float(brentq(lambda b: statistic(b) - target, inside, outside, xtol=PRECISION * abs(step)))
         inside = outside
     return float(np.sign(step) * np.inf)
 
 
 def intervals(refits: Refits, method: str, alpha: float) -> pd.DataFrame:
+    """Return the ``"profile"`` or ``"score"`` limits of each coefficient."""
     check_alpha(alpha)
     refits.fitted.uncertainty.require_likelihood(f"A {method} interval")
     (problem, best), estimate = refits.solved(), refits.fitted.estimate
     reach, rows = -ndtri(alpha / 2), []
     for j, error in enumerate(estimate.uncertainty.errors):
         restriction = Restriction(problem, best, j)
-        statistic, centre = getattr(restriction, method), restriction.estimate
+        statistic, centre = restriction.profile if method == "profile" else restriction.score, restriction.estimate
         if estimate.separated[j] and method == "profile":
             # The estimate is infinite, but the limit on its other side exists.
             side = np.sign(centre)
@@ -107,6 +125,7 @@ def intervals(refits: Refits, method: str, alpha: float) -> pd.DataFrame:
 
 
 def score_test(refits: Refits, alternative: str) -> pd.DataFrame:
+    """Return the score test that each coefficient is zero."""
     check_choice("alternative", alternative, ("two-sided", "less", "greater"))
     refits.fitted.uncertainty.require_likelihood("A score test")
     (problem, best), names = refits.solved(), refits.fitted.encoder.names

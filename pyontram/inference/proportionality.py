@@ -132,6 +132,7 @@ def _score_test(refits: Refits, scores: Scores, positions: list[int]) -> dict:
 
 
 def _between_units(scores: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
+    """Return the variance of the total score, from the spread of the units' sums. ``scores`` is ``(rows, q)``."""
     sums = scores if cluster is None else pd.DataFrame(scores).groupby(cluster, sort=False).sum().to_numpy()
     return np.atleast_2d(len(sums) * np.cov(sums.T))
 

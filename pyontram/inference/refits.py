@@ -43,6 +43,7 @@ class Refits:
 
     @property
     def corners(self) -> np.ndarray | None:
+        """The rows of the strata design at which h must be monotone, without the dropped columns."""
         return None if self.prepared.corners is None else self.prepared.corners[:, self.fitted.encoder.strata.kept]
 
     @property

@@ -1,4 +1,13 @@
-"""Scores of a predictive distribution against observed outcomes. Lower is better, but for accuracy and QWK."""
+"""Scores of a predictive distribution against observed outcomes. Lower is better, but for accuracy and QWK.
+
+    nll      −log p(y)
+    crps     ∫ (F(t) − [y ≤ t])² dt
+    rps      Σ_k (F(k) − [y ≤ k])² / (K − 1)
+    brier    Σ_k (p(k) − [y = k])²
+    qwk      1 − E(y − ŷ)² / E(y − ŷ′)², with ŷ the likeliest level and ŷ′ that of an independent row (Cohen 1968)
+
+The first four are proper scoring rules (Gneiting and Raftery 2007, JASA 102, 359–378).
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -27,13 +36,13 @@ class Scored:
 
     @classmethod
     def of(cls, rows: NewRows) -> "Scored":
+        """Score rows that have their outcome, by every rule that their censoring allows."""
         if not len(rows.table):
             raise PyontramError("No row has the outcome and all predictors, so there is nothing to score.")
         fitted, distribution = rows.fitted, rows.distribution()
         response = fitted.encoder.outcome.read(fitted.encoder.evaluator, rows.table)
-        losses: dict[str, Any] = {
-            "nll": -(rows.log_likelihood() if rows.stratum is None else pooled_steps.log_likelihood(rows, response))
-        }
+        logs = rows.log_likelihood() if rows.stratum is None else pooled_steps.log_likelihood(rows, response)
+        losses: dict[str, Any] = {"nll": -logs}
         if fitted.ordinal is None:
             if (response.known.all() or distribution.counts) and response.entry is None:
                 losses["crps"] = crps(distribution, response.upper)
@@ -52,9 +61,11 @@ class Scored:
 
     @property
     def units(self) -> np.ndarray | None:
+        """Each row's independent unit; ``None`` if the weights count subjects."""
         return independent_units(self.weights, self.cluster, self.sampling)
 
     def values(self, weights: np.ndarray) -> dict[str, float]:
+        """Return each score under these weights of the rows."""
         used, share = weights > 0, weights[weights > 0] / weights.sum()
         columns = {name: column.to_numpy()[used] for name, column in self.losses.items()}
         found = {name: float(share @ column) for name, column in columns.items()}
@@ -86,6 +97,7 @@ def table(rows: NewRows, replicates: int, alpha: float, seed: Any) -> pd.DataFra
 
 
 def report_gaps(rows: NewRows) -> None:
+    """Warn of the rows that are left out, and name the columns with gaps."""
     if dropped := rows.table.incomplete:
         gaps = ", ".join(f"{name}: {count:,}" for name, count in rows.table.missing.items())
         warn(f"{dropped:,} of {len(rows.index):,} rows are left out for missing values ({gaps}).")

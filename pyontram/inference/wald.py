@@ -1,4 +1,8 @@
-"""Standard errors, Wald tests and intervals, and the ratios that follow from the coefficients."""
+"""Wald tests and intervals, and the ratios that follow from the coefficients.
+
+With V the covariance of the coefficients b and d its degrees of freedom, a combination wᵀb has the interval
+wᵀb̂ ± t_d(1 − α/2)·√(wᵀVw), and "Lb = 0" has the statistic (Lb̂)ᵀ(LVLᵀ)⁻¹(Lb̂).
+"""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -12,6 +16,10 @@ from pyontram.core.bases.smooth import Smooth
 from pyontram.errors import PyontramError, check_alpha, listing
 from pyontram.fit.record import Fitted
 from pyontram.fit.uncertainty import standard_errors
+from pyontram.formula.design import Block
+
+_SINGULAR = 1e-13
+"""The relative eigenvalue below which a correlation matrix counts as singular."""
 
 
 def critical_value(alpha: float, df: float) -> float:
@@ -21,6 +29,7 @@ def critical_value(alpha: float, df: float) -> float:
 
 
 def upper_tail(statistic: Any, df: float) -> Any:
+    """Return P(T > statistic) for t on ``df`` degrees of freedom, or for the normal if they are infinite."""
     return ndtr(-statistic) if np.isinf(df) else stdtr(df, -statistic)
 
 
@@ -35,6 +44,7 @@ def normal_table(estimate: Any, error: Any, index: Any, alpha: float, df: float 
 
 
 def coefficients(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
+    """Return the table of ``normal_table`` for (β, γ)."""
     uncertainty = fitted.uncertainty
     return normal_table(fitted.estimate.coefficients, uncertainty.errors, fitted.encoder.names, alpha, uncertainty.df)
 
@@ -44,18 +54,36 @@ def has_ratio(fitted: Fitted) -> np.ndarray:
     return _unscaled(fitted) & ~fitted.estimate.separated
 
 
+def shows_ratios(fitted: Fitted) -> bool:
+    """Whether tables and plots give the model's ratio, and not the coefficients alone."""
+    return fitted.effect.name is not None and bool(has_ratio(fitted).any())
+
+
+def direction(fitted: Fitted, of_ratio: bool) -> str:
+    """Return whether a larger coefficient, or a larger ratio, means ``"higher"`` or ``"lower"`` outcomes."""
+    sign = fitted.family.sign * (fitted.effect.power if of_ratio else 1)
+    return "higher" if sign < 0 else "lower"
+
+
 def _unscaled(fitted: Fitted) -> np.ndarray:
     """Return the coefficients whose ratio no scale term makes vary with y or z."""
-    encoder, parsed = fitted.encoder, fitted.encoder.parsed
-    scaled = set(parsed.columns(coding.expression for block in encoder.scale.owners for coding in block.codings))
-    plain = [
-        not (
-            scaled
-            and (fitted.family.scale_shift or scaled.intersection(parsed.columns(c.expression for c in block.codings)))
-        )
-        for block in encoder.shift.owners
-    ]
-    return np.array(plain + [False] * len(encoder.scale.kept), dtype=bool)
+    encoder = fitted.encoder
+
+    def columns(block: Block) -> set[str]:
+        return set(encoder.parsed.columns(coding.expression for coding in block.codings))
+
+    scaled = set().union(*map(columns, encoder.scale.owners))
+    unscaled = np.zeros(len(encoder.names), bool)
+    if not (scaled and fitted.family.scale_shift):
+        unscaled[: len(encoder.shift.kept)] = [not scaled & columns(block) for block in encoder.shift.owners]
+    return unscaled
+
+
+def _as_ratios(power: int, estimate: Any, limits: pd.DataFrame) -> np.ndarray:
+    """Return exp(power·b) with its lower and upper limit, ``(coefficients, 3)``. A power of −1 swaps the limits."""
+    ends = limits[["lower", "upper"] if power > 0 else ["upper", "lower"]]
+    with np.errstate(over="ignore"):
+        return np.exp(power * np.column_stack([estimate, ends]))
 
 
 def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
@@ -74,14 +102,15 @@ def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.
         raise PyontramError(
             f"Under scale_shift the {effect.name} varies with the scale terms. Use predict() or marginal_effects()."
         )
-    logs = effect.power * np.column_stack([fitted.estimate.coefficients, limits.to_numpy()[:, :: effect.power]])
-    with np.errstate(over="ignore"):
-        values = np.where(has_ratio(fitted)[:, None], np.exp(logs), np.nan)
+    values = np.where(
+        has_ratio(fitted)[:, None], _as_ratios(effect.power, fitted.estimate.coefficients, limits), np.nan
+    )
     table = pd.DataFrame(values, limits.index, [effect.column, "lower", "upper"])
     return table.assign(odds_of=fitted.family.odds_of) if effect.name == "odds ratio" else table
 
 
 def why_no_location_scale(fitted: Fitted) -> str | None:
+    """Return why a fit has no table on the scale of ``lm`` and ``survreg``, or ``None`` if it has one."""
     if not (isinstance(fitted.basis, Smooth) and fitted.basis.linear):
         return "it exists for Lm and Survreg only"
     if fitted.encoder.strata.kept or fitted.encoder.scale.kept:
@@ -90,7 +119,10 @@ def why_no_location_scale(fitted: Fitted) -> str | None:
 
 
 def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
-    """Return the parameters of R's ``lm`` and ``survreg``: intercept, slopes and log σ."""
+    """Return the parameters of R's ``lm`` and ``survreg``, with standard errors by the delta method.
+
+    F(θ₁ + θ₂·y − xβ) is F((y − μ − xb)/σ) with the intercept μ = −θ₁/θ₂, the slopes b = β/θ₂ and log σ = −log θ₂.
+    """
     if reason := why_no_location_scale(fitted):
         raise PyontramError(f"There is no table on the scale of lm and survreg: {reason}. Use params and baseline.")
     estimate, size = fitted.estimate, 2 + len(fitted.estimate.beta)
@@ -111,6 +143,7 @@ def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
 
 
 def time_ratios(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
+    """Return exp(β/θ₂), the factor on every quantile of the time, where h = θ₁ + θ₂·log y."""
     if not (isinstance(fitted.basis, Smooth) and fitted.basis.linear and fitted.basis.log):
         raise PyontramError("A time ratio needs h linear in log time. Fit Survreg, or use ratios().")
     table = location_scale(fitted, alpha).iloc[1 : 1 + len(fitted.estimate.beta)]
@@ -145,12 +178,13 @@ def chi_square(values: np.ndarray, covariance: np.ndarray, df: float = np.inf) -
     # With no more clusters than values the covariance is singular, and there is no test.
     if not (errors > 0).all() or len(values) > df:
         return np.nan, len(values), np.nan
-    solution, _, rank, _ = np.linalg.lstsq(covariance / np.outer(errors, errors), values / errors, rcond=1e-13)
+    solution, _, rank, _ = np.linalg.lstsq(covariance / np.outer(errors, errors), values / errors, rcond=_SINGULAR)
     statistic = float(values / errors @ solution) if rank == len(values) else np.nan
     return statistic, len(values), chi_square_p(statistic, len(values), df)
 
 
 def by_term(fitted: Fitted) -> pd.DataFrame:
+    """Return the Wald test that all coefficients of a term are zero, for each term."""
     fitted.uncertainty.require_errors()
     values, covariance, terms = fitted.estimate.coefficients, fitted.uncertainty.covariance, term_columns(fitted)
     rows = [chi_square(values[at], covariance[np.ix_(at, at)], fitted.uncertainty.df) for at in terms.values()]
@@ -168,6 +202,7 @@ def diverging(fitted: Fitted, weights: np.ndarray, errors: np.ndarray) -> np.nda
 
 
 def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.DataFrame:
+    """Return wᵀb̂ with its test and interval for each named row of weights, and its ratio if it has one."""
     fitted.uncertainty.require_errors()
     names = fitted.encoder.names
     if not isinstance(weights, Mapping) or not weights:
@@ -186,8 +221,5 @@ def contrast(fitted: Fitted, weights: Mapping[str, Any], alpha: float) -> pd.Dat
     table, effect = normal_table(values, errors, list(named), alpha, fitted.uncertainty.df), fitted.effect
     if effect.name is None or matrix[:, ~_unscaled(fitted)].any():
         return table
-    with np.errstate(over="ignore"):
-        ends = np.exp(effect.power * table[["lower", "upper"]].to_numpy()[:, :: effect.power])
-        return table.assign(
-            **{effect.column: np.exp(effect.power * table["estimate"])}, ratio_lower=ends[:, 0], ratio_upper=ends[:, 1]
-        )
+    ratio, lower, upper = _as_ratios(effect.power, table["estimate"], table).T
+    return table.assign(**{effect.column: ratio}, ratio_lower=lower, ratio_upper=upper)

@@ -13,7 +13,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-import pyontram
 from pyontram.core.bases.steps import Steps
 from pyontram.core.links import LINKS
 from pyontram.data.inputs.tabular import Tabular
@@ -24,6 +23,7 @@ from pyontram.io import container, migrations
 from pyontram.io.schema import VERSION
 from pyontram.io.schema.model import Model
 from pyontram.io.translate.model import read_model, write_model
+from pyontram.version import __version__
 
 FORMAT = "pyontram"
 _DAMAGE = (
@@ -50,7 +50,7 @@ def save(fitted: Fitted, path: str | os.PathLike) -> None:
             f"The formula uses {listing(own)} from context=, and a saved model holds no code. Compute those terms "
             "as columns of the data and refit."
         )
-    header = {"format": FORMAT, "version": VERSION, "written_by": pyontram.__version__}
+    header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     container.write(path, header | {"fit": write_model(fitted).model_dump()})
 
 

@@ -16,17 +16,24 @@ from pyontram.fit.record import Fitted
 from pyontram.formula.outcome import Continuous
 
 CURVES = ("cdf", "survivor", "density", "hazard", "cumhazard", "odds", "trafo")
+_LOG_TINY = -40
+"""Below this log F, −log(1 − F) equals F to rounding."""
 
 
 class Curve:
-    """One type of prediction, at given values, as a function of the distribution."""
+    """One type of prediction, at given values, as a function of the distribution; ``(rows, values)``.
+
+    With F the CDF and f the density, ``survivor`` is 1 − F, ``hazard`` f/(1 − F), ``cumhazard`` −log(1 − F), ``odds``
+    F/(1 − F) and ``trafo`` the u of F = F_Z(u). ``labels`` are the values as given, and ``values`` as the distribution
+    takes them; ``absent`` marks the levels that no training row had.
+    """
 
     def __init__(self, fitted: Fitted, kind: str, at: Any, log: bool = False) -> None:
         self.fitted, self.kind, self.log = fitted, "density" if kind == "proba" else kind, log
         ordinal = fitted.ordinal
-        if kind == "proba" and ordinal is None and fitted.encoder.parsed.form != "count":
+        if kind == "proba" and not fitted.discrete:
             raise PyontramError('type="proba" needs a discrete outcome. Use "cdf" or "density", with at=.')
-        if kind == "mean" and (ordinal is not None or fitted.encoder.parsed.form == "count"):
+        if kind == "mean" and fitted.discrete:
             raise PyontramError('type="mean" takes at=, the cap of a restricted mean, for a continuous outcome only.')
         if kind in ("density", "hazard") and isinstance(fitted.basis, Steps) and fitted.encoder.parsed.form != "count":
             raise PyontramError(
@@ -63,6 +70,7 @@ class Curve:
         return self.evaluate(distribution, self.values[None], self.absent)
 
     def evaluate(self, distribution: Distribution, y: np.ndarray, absent: np.ndarray) -> np.ndarray:
+        """Return the prediction at ``y``, which is ``(1, values)`` or, for each row's own value, ``(rows, 1)``."""
         outcome, basis, rate = self.fitted.encoder.outcome, self.fitted.basis, self.kind in ("density", "hazard")
         if isinstance(basis, Smooth) and isinstance(outcome, Continuous):
             before = (y < basis.start) | ((y == 0) & (outcome.starts_at_zero and not rate))
@@ -77,7 +85,7 @@ class Curve:
         elif self.kind == "cumhazard":
             # Where the hazard is too small to hold, its logarithm is still that of the CDF.
             lower = distribution.log_cdf(y)
-            value = torch.where(lower < -40, lower, torch.log(-distribution.log_survivor(y)))
+            value = torch.where(lower < _LOG_TINY, lower, torch.log(-distribution.log_survivor(y)))
         elif self.kind == "odds":
             value = distribution.log_cdf(y) - distribution.log_survivor(y)
         else:

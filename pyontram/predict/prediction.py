@@ -76,6 +76,7 @@ def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inp
 
 
 def _at_own_response(fitted: Fitted, data: Any, kind: str, log: bool, inputs: Mapping[str, Any] | None) -> pd.Series:
+    """Return a curve at each row's own outcome."""
     encoder, frame = fitted.encoder, as_frame(data)
     if "value" not in encoder.parsed.roles or not set(encoder.parsed.outcomes) <= set(frame.columns):
         raise PyontramError(f'type="{kind}" needs at=, a list of values of the outcome, or each row\'s own outcome.')
@@ -96,6 +97,7 @@ def _warn_if_extrapolated(distribution: Distribution, cap: float) -> None:
 
 
 def _warn_if_improper(distribution: Distribution) -> None:
+    """Warn if a mean under a smooth h rests on probability beyond the data, or at infinity."""
     if isinstance(basis := distribution.basis, Smooth) and len(distribution):
         ends = replace(distribution, basis=replace(basis, reach=None)).quantile(np.array([[1e-4, 1 - 1e-4]]))
         beyond = distribution.log_survivor(np.array([[basis.follow_up]])).exp().max()
@@ -125,6 +127,7 @@ def as_levels(fitted: Fitted, numbers: Any) -> Any:
 
 
 def simulate(rows: NewRows, draws: int, seed: Any) -> pd.DataFrame:
+    """Draw outcomes by inversion: y = F⁻¹(U) for uniform U; ``(rows, draws)``."""
     generator = np.random.default_rng(seed)
     values = in_blocks(lambda part: part.quantile(generator.random((len(part), draws))), rows.distribution(), draws)
     return as_levels(rows.fitted, rows.expand(values, range(draws)))

@@ -15,6 +15,10 @@ from pyontram.data.table import Table, as_frame
 from pyontram.errors import PyontramError, name_rows, warn
 from pyontram.fit.record import Fitted
 
+_CELLS_AT_ONCE = 200_000
+_RELATIVE_SLACK, _ABSOLUTE_SLACK = 1e-4, 1e-9
+"""How far a new row may miss a linear relation among the training columns."""
+
 
 @dataclass(frozen=True)
 class NewRows:
@@ -44,6 +48,7 @@ class NewRows:
         weights: Any = None,
         cluster: str | None = None,
     ) -> "NewRows":
+        """Encode a frame as the fit did its own. With ``outcome``, a row must have that too."""
         frame, encoder, ensemble = as_frame(data), fitted.encoder, fitted.ensemble
         table = encoder.table(frame, inputs, outcome, weights, cluster)
         strata, shift = (d.build(encoder.evaluator, table, everything=True) for d in (encoder.strata, encoder.shift))
@@ -109,12 +114,14 @@ class NewRows:
         )
 
     def log_likelihood(self) -> np.ndarray:
+        """Return each row's own, unweighted log-likelihood, ``(rows,)``."""
         encoder = self.fitted.encoder
         response = encoder.outcome.read(encoder.evaluator, self.table)
         return self.latent().log_likelihood(response).numpy()
 
 
 def _check_estimable(fitted: Fitted, design: Matrix, table: Table, stratum: np.ndarray | None) -> None:
+    """Warn of rows that break a linear relation which held among the training columns, and made the fit drop one."""
     encoder = fitted.encoder
     kept = np.array(encoder.strata.kept + [len(encoder.strata.all_names) + at for at in encoder.shift.kept], dtype=int)
     wrong = np.zeros(len(table), bool)
@@ -123,7 +130,9 @@ def _check_estimable(fitted: Fitted, design: Matrix, table: Table, stratum: np.n
         constants, relation[kept] = np.split(alias, [len(alias) - len(kept)])
         constant, relation[position] = constants[0 if stratum is None else stratum], -1
         size = np.abs(design.times(np.maximum(relation, 0))) + np.abs(design.times(np.minimum(relation, 0)))
-        wrong |= np.abs(design.times(relation) + constant) > 1e-4 * (size + np.abs(constant)) + 1e-9
+        wrong |= (
+            np.abs(design.times(relation) + constant) > _RELATIVE_SLACK * (size + np.abs(constant)) + _ABSOLUTE_SLACK
+        )
     if wrong.any():
         warn(
             f"The prediction for {name_rows(table.index[wrong])} depends on a column that the fit had to drop, so "
@@ -138,6 +147,6 @@ def in_blocks(function: Callable[[Distribution], Any], distribution: Distributio
             f"This prediction has {len(distribution) * width:,} cells, past the limit of "
             f"{limits.PREDICTION_CELLS:,}. Predict fewer rows at a time, or fewer values with at=."
         )
-    size = max(200_000 // max(width, 1), 1)
+    size = max(_CELLS_AT_ONCE // max(width, 1), 1)
     starts = range(0, max(len(distribution), 1), size)
     return np.concatenate([np.asarray(function(distribution.take(slice(at, at + size)))) for at in starts])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyontram.core.bases.rounding import slack
 from pyontram.core.bases.steps import Steps
 from pyontram.errors import warn
 from pyontram.predict.rows import NewRows
@@ -58,6 +59,12 @@ class Unplaced:
         return np.where(np.isfinite(y) & (self.steps.values[position] == y), self.origins[position], y)
 
 
+def just_below(steps: Steps, y: np.ndarray) -> np.ndarray:
+    """Return values so near to y that no step lies between, but that the steps do not take for y rounded."""
+    extent = np.ptp(steps.edges[np.isfinite(steps.edges)])
+    return np.nextafter(y - 2 * slack(y, extent), -np.inf)
+
+
 def warn_if_unplaced(rows: NewRows, kind: str, at: np.ndarray) -> None:
     """Warn if much probability of unknown place bears on a prediction. An unrestricted mean has ``at`` = [+∞]."""
     everyone = Unplaced.of(rows)
@@ -76,9 +83,9 @@ def warn_if_unplaced(rows: NewRows, kind: str, at: np.ndarray) -> None:
     if not len(unplaced.values):
         return
     if kind == "mean":
-        y = np.minimum(np.nextafter(unplaced.values, -np.inf), at.max())[None]
+        y = np.minimum(just_below(unplaced.steps, unplaced.values), at.max())[None]
     else:
-        y = np.nextafter(distribution.quantile(at[None]), -np.inf) if kind == "quantile" else at[None]
+        y = just_below(unplaced.steps, distribution.quantile(at[None])) if kind == "quantile" else at[None]
     ends = unplaced.ceiling(y)
     share = (distribution.log_cdf(ends).exp() - distribution.log_cdf(y).exp()).numpy()
     if share.max() > NOTABLE:

@@ -62,4 +62,5 @@ def version(package: str) -> str | None:
 
 
 def refit(peer: str, columns: dict[str, Any], settings: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Fit the model of ``translate`` with an R package, and return its numbers."""
     return call(files("pyontram.r").joinpath("refit.R").read_text(encoding="utf-8"), peer, columns, settings)

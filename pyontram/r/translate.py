@@ -22,6 +22,7 @@ _DISTRIBUTIONS = {
 
 
 def response_kind(refits: Refits) -> str:
+    """Return the name by which ``refit.R`` knows the form of the response."""
     response, parsed = refits.block.response, refits.fitted.encoder.parsed
     form, roles = parsed.form, parsed.roles
     truncated = response.entry is not None
@@ -125,6 +126,7 @@ def translate(refits: Refits) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _support(refits: Refits, basis: Smooth, kind: str) -> dict[str, Any]:
+    """Return the options that give tram the same support as this basis has."""
     recipe = refits.prepared.recipe
     if basis.inner is not None or recipe is None:
         return {}

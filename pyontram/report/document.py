@@ -54,6 +54,7 @@ class Summary:
     def _render(
         self, heading: str, paragraph: str, fact: str, newline: str, escape: Callable[[str], str], table: str
     ) -> str:
+        """Fill the templates of one markup language. ``table`` names the method of ``Grid`` that writes it."""
         blocks = [heading.format(escape(self.title))]
         for part in self.parts:
             if isinstance(part, Grid):

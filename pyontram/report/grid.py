@@ -3,10 +3,14 @@
 import html
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from statsmodels.iolib.table import SimpleTable
+from tabulate import DataRow, Line, TableFormat, tabulate
 
+_ROW = DataRow("", "  ", "")
+_TEXT = TableFormat(None, Line("", "-", "--", ""), None, None, _ROW, _ROW, padding=0, with_header_hide=None)
+"""Columns two spaces apart, with one rule under the header."""
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
@@ -20,10 +24,12 @@ def one_line(text: str) -> str:
 
 
 def latex(text: str) -> str:
+    """Escape text so that LaTeX prints it as it is."""
     return one_line(text).translate(str.maketrans(_LATEX))
 
 
 def markdown(text: str) -> str:
+    """Escape text so that Markdown, and HTML within it, print it as it is."""
     return (
         re.sub(r"([\\`*_\[\]|#!])", r"\\\1", html.escape(one_line(text), quote=False))
         .replace("~", "&#126;")
@@ -37,14 +43,20 @@ def number(value: float, digits: int = 4) -> str:
     >>> [number(x) for x in (0.91234, -12.3456, 0.001234, 3.2e-9, 1.5e7, float("nan"))]
     ['0.9123', '-12.3456', '0.00123', '3.200e-09', '1.500e+07', '']
     """
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else f"{value}"
-    if value == 0 or 1e-4 <= abs(value) < 1e5:
-        return f"{value:.{max(digits, digits - 2 - math.floor(math.log10(abs(value) or 1)))}f}"
-    return f"{value:.{digits - 1}e}"
+    if math.isnan(value):
+        return ""
+    if math.isinf(value):
+        return str(value)
+    if value == 0:
+        return f"{value:.{digits}f}"
+    if not 1e-4 <= abs(value) < 1e5:
+        return f"{value:.{digits - 1}e}"
+    leading_zeros = -1 - math.floor(math.log10(abs(value)))
+    return f"{value:.{max(digits, leading_zeros + digits - 1)}f}"
 
 
 def p_value(p: float) -> str:
+    """Show four decimals, or nothing where there is no test."""
     return "" if math.isnan(p) else "<0.0001" if p < 1e-4 else f"{p:.4f}"
 
 
@@ -57,43 +69,26 @@ class Grid:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        style = {"data_aligns": "l" + "r" * (len(self.header) - 1), "colsep": "  ", "empty_cell": ""}
-        table = SimpleTable([[one_line(cell) for cell in row] for row in (self.header, *self.rows)], txt_fmt=style)
-        _, head, *body, _ = table.as_text().split("\n")
-        return "\n".join(
-            [head.rstrip(), "-" * len(head), *(line.rstrip() for line in body), *map(one_line, self.notes)]
-        )
+        return "\n".join([self._table(_TEXT, one_line), *map(one_line, self.notes)])
 
     __repr__ = __str__
 
     def as_html(self) -> str:
-        def line(row: list[str], tag: str) -> str:
-            cells = (
-                f'<{tag} style="text-align:{"right" if at else "left"}">{html.escape(c)}</{tag}>'
-                for at, c in enumerate(row)
-            )
-            return f"<tr>{''.join(cells)}</tr>"
-
-        body = "\n".join(line(row, "td") for row in self.rows)
-        notes = "".join(f"\n<p>{html.escape(note)}</p>" for note in self.notes)
-        return f"<table>\n<thead>{line(self.header, 'th')}</thead>\n<tbody>\n{body}\n</tbody>\n</table>{notes}"
+        """Return the table as HTML, with users' text escaped."""
+        notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
+        return "\n".join([self._table("html", one_line), *notes])
 
     _repr_html_ = as_html
 
     def as_latex(self) -> str:
-        head, *body = (" & ".join(map(latex, row)) + r" \\" for row in (self.header, *self.rows))
-        lines = [
-            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
-            r"\hline",
-            head,
-            r"\hline",
-            *body,
-            r"\hline",
-            r"\end{tabular}",
-        ]
-        return "\n\n".join(["\n".join(lines), *map(latex, self.notes)])
+        """Return the table as LaTeX that needs no package."""
+        return "\n\n".join([self._table("latex_raw", latex), *map(latex, self.notes)])
 
     def as_markdown(self) -> str:
-        head, *body = ("| " + " | ".join(map(markdown, row)) + " |" for row in (self.header, *self.rows))
-        rule = "|:--|" + "--:|" * (len(self.header) - 1)
-        return "\n\n".join(["\n".join([head, rule, *body]), *map(markdown, self.notes)])
+        """Return the table as Markdown."""
+        return "\n\n".join([self._table("pipe", markdown), *map(markdown, self.notes)])
+
+    def _table(self, style: str | TableFormat, escape: Callable[[str], str]) -> str:
+        header, *rows = ([escape(cell) for cell in row] for row in (self.header, *self.rows))
+        alignment = ["left", *["right"] * (len(header) - 1)]
+        return tabulate(rows, header, style, colalign=alignment, disable_numparse=True)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import tensor
 from pyontram.data.inputs.image import Images, read
@@ -17,12 +16,10 @@ from pyontram.inference import assumptions, bands, calibration, learnt, wald
 from pyontram.inference.at_hand import RowsAtHand
 from pyontram.inference.baseline import baseline
 from pyontram.inference.failure import failure
-from pyontram.predict.curves import is_time
 from pyontram.predict.prediction import predict
-from pyontram.predict.unplaced import Unplaced
+from pyontram.report.abscissae import abscissae, follow_up
 
 MOST_CURVES = 20
-MOST_JUMPS = 1_000
 
 
 def _plain(text: Any) -> str:
@@ -31,20 +28,25 @@ def _plain(text: Any) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def _jumps(fitted: Fitted, strata: np.ndarray | None) -> np.ndarray:
-    """Return where to draw a step h in these strata: from before its first jump, and at the largest if it has many."""
-    basis = fitted.basis
-    assert isinstance(basis, Steps)
-    used = np.isin(basis.stratum, 0 if strata is None else strata) & np.isfinite(basis.values)
-    values = np.unique(basis.values[used])
-    if len(values) > MOST_JUMPS:
-        heights = np.zeros(len(basis.values))
-        heights[basis.has_threshold] = fitted.family.link.log_cdf(tensor(fitted.estimate.theta[0])).exp().numpy()
-        largest = basis.values[used][np.argsort(np.diff(heights, prepend=0)[used])[-MOST_JUMPS // 10 :]]
-        values = np.union1d(values[np.linspace(0, len(values) - 1, MOST_JUMPS).astype(int)], largest)
-    if fitted.encoder.parsed.form == "count" or not len(values):
-        return values
-    return np.append(0 if is_time(fitted) and values[0] > 0 else np.nextafter(values[0], -np.inf), values)
+def _row_names(fitted: Fitted, frame: pd.DataFrame) -> list[Any]:
+    """Name rows by their index or, if that only counts them, by the one or two predictors in which they differ."""
+    predictors = [name for name in fitted.encoder.schema if name in frame and frame[name].dtype != object]
+    differing = [name for name in predictors if frame[name].nunique() > 1]
+    if not isinstance(frame.index, pd.RangeIndex) or len(differing) not in (1, 2):
+        return list(frame.index)
+    rows = frame[differing].to_dict("records")
+    return [", ".join(f"{name} = {value}" for name, value in row.items()) for row in rows]
+
+
+def _use_ratio_axis(ax: Any) -> None:
+    """Make the horizontal axis logarithmic, with plain numbers at ticks that suit its width."""
+    ticker = require("matplotlib.ticker", "plot")
+    ax.set_xscale("log")
+    decades = np.ptp(np.log10(ax.get_xlim()))
+    ticks = ticker.AutoLocator() if decades < 0.7 else ticker.LogLocator(subs=(1, 2, 5) if decades < 3 else (1,))
+    ax.xaxis.set(
+        major_locator=ticks, major_formatter=ticker.FormatStrFormatter("%g"), minor_locator=ticker.NullLocator()
+    )
 
 
 def _shades(count: int) -> Any:
@@ -68,7 +70,7 @@ class Plots:
     def forest(self, ax: Any = None, alpha: float = 0.05) -> Any:
         """Odds or hazard ratios with their intervals; coefficients, if the model has no ratio."""
         fitted, table = self._fitted, wald.coefficients(self._fitted, alpha)
-        ratios = fitted.effect.name is not None and wald.has_ratio(fitted).any()
+        ratios = wald.shows_ratios(fitted)
         table = (
             wald.ratios(fitted, table[["lower", "upper"]]).iloc[:, :3]
             if ratios
@@ -79,22 +81,15 @@ class Plots:
         if table.iloc[:, 0].isna().all():
             raise PyontramError("The fit has no finite coefficient to plot.")
         ax, places = self._axes(ax, figsize=(6.4, 1.4 + 0.32 * len(table))), np.arange(len(table))
-        ax.axvline(int(ratios), color="0.6", linewidth=1)
+        ax.axvline(1 if ratios else 0, color="0.6", linewidth=1)
         ax.hlines(places, table["lower"], table["upper"], color="C0")
         ax.plot(table.iloc[:, 0], places, "s", color="C0")
-        ax.set_yticks(places, [_plain(name) + " (separated)" * bool(separated[name]) for name in table.index])
-        higher = (fitted.family.sign < 0) == (not ratios or fitted.effect.power > 0)
-        side = f"right: {'higher' if higher else 'lower'} {_plain(fitted.outcome_name)}"
+        ax.set_yticks(places, [_plain(f"{name} (separated)" if separated[name] else name) for name in table.index])
+        side = f"right: {wald.direction(fitted, ratios)} {_plain(fitted.outcome_name)}"
         name = fitted.effect.name if ratios else "coefficient"
         ax.set(ylim=(len(table) - 0.5, -0.5), xlabel=f"{name}, with {100 * (1 - alpha):g}% interval ({side})")
         if ratios:
-            ticker = require("matplotlib.ticker", "plot")
-            ax.set_xscale("log")
-            narrow = np.ptp(np.log10(ax.get_xlim()))
-            ax.xaxis.set_major_locator(
-                ticker.AutoLocator() if narrow < 0.7 else ticker.LogLocator(subs=(1, 2, 5) if narrow < 3 else (1,))
-            )
-            ax.xaxis.set(major_formatter=ticker.FormatStrFormatter("%g"), minor_locator=ticker.NullLocator())
+            _use_ratio_axis(ax)
         return ax
 
     def probabilities(self, variable: str, data: Any = None, ax: Any = None, alpha: float = 0.05) -> Any:
@@ -110,10 +105,13 @@ class Plots:
         x = np.arange(len(grid)) if factor else grid[variable]
         for at, (level, colour) in enumerate(zip(levels, _shades(len(levels)))):
             part = table.iloc[at :: len(levels)]
-            shifted = x + factor * 0.4 * (at / len(levels) - 0.5)
-            ax.plot(shifted, part["estimate"], "o" if factor else "-", color=colour, label=_plain(level))
-            draw = ax.vlines if factor else ax.fill_between
-            draw(shifted, part["lower"], part["upper"], color=colour, alpha=1 if factor else 0.2, linewidth=factor)
+            if factor:
+                dodged = x + 0.4 * (at / len(levels) - 0.5)
+                ax.plot(dodged, part["estimate"], "o", color=colour, label=_plain(level))
+                ax.vlines(dodged, part["lower"], part["upper"], color=colour, linewidth=1)
+            else:
+                ax.plot(x, part["estimate"], color=colour, label=_plain(level))
+                ax.fill_between(x, part["lower"], part["upper"], color=colour, alpha=0.2, linewidth=0)
         if factor:
             ax.set_xticks(x, [_plain(value) for value in grid[variable]])
         ax.set(xlabel=_plain(variable), ylabel="probability", ylim=(0, 1))
@@ -123,6 +121,7 @@ class Plots:
         return ax
 
     def _banded(self, data: Any, kind: str, at: Any, alpha: float, inputs: Any = None) -> pd.DataFrame:
+        """Return predictions by row and value, with limits where the fit has them and otherwise NaN."""
         if self._fitted.uncertainty.covers_predictions:
             return bands.predict_interval(self._rows.predictors(data), kind, at, alpha, simultaneous=False)
         values = predict(self._fitted, data, kind, at, False, inputs).to_numpy().ravel()
@@ -165,40 +164,15 @@ class Plots:
         """A distribution, survivor, density or hazard curve for each row of ``data``, with pointwise bands."""
         check_choice("type", type, ("cdf", "survivor", "density", "hazard", "cumhazard", "trafo"))
         fitted, frame = self._fitted, as_frame(data)
-        index, differing = (
-            frame.index,
-            [
-                name
-                for name in fitted.encoder.schema
-                if name in frame and frame[name].dtype != object and frame[name].nunique() > 1
-            ],
-        )
-        if isinstance(index, pd.RangeIndex) and 0 < len(differing) <= 2:
-            index = [
-                ", ".join(f"{name} = {value}" for name, value in row.items())
-                for row in frame[differing].to_dict("records")
-            ]
+        index = _row_names(fitted, frame)
         if len(index) > MOST_CURVES:
             raise PyontramError(
                 f"This plot draws a curve per row, for up to {MOST_CURVES}. Pass only the rows to compare."
             )
-        discrete = fitted.ordinal is not None or fitted.encoder.parsed.form == "count"
-        if at is None and isinstance(fitted.basis, Smooth):
-            lower, upper = fitted.basis.unlocate(
-                np.linspace(0, 1, 2) if fitted.basis.inner else np.array([-0.15, 1.15])
-            )
-            lower, upper = max(lower, fitted.basis.start), min(upper, fitted.basis.follow_up)
-            at = np.arange(np.ceil(upper) + 1) if discrete else np.linspace(lower, upper, 200)
-        last = np.full(len(index), np.inf)
-        if at is None and isinstance(fitted.basis, Steps):
+        discrete, last = fitted.discrete, np.full(len(index), np.inf)
+        if at is None and fitted.ordinal is None:
             rows = self._rows.predictors(data, inputs)
-            at = _jumps(fitted, rows.stratum)
-            if (unplaced := Unplaced.of(rows)) is not None and len(rows.table):
-                last = rows.expand(unplaced.follow_up[:, 0]).to_numpy()
-                # A step of unknown place has a wide band, which begins just after its origin.
-                origins = unplaced.origins[np.isin(fitted.basis.values, np.intersect1d(unplaced.values, at))]
-                starts = np.nextafter(np.maximum(origins, 0 if is_time(fitted) else -np.inf), np.inf)
-                at = np.union1d(at, np.append(starts[np.isfinite(origins) | is_time(fitted)], last[np.isfinite(last)]))
+            at, last = abscissae(rows), follow_up(rows)
         style = "steps-post" if isinstance(fitted.basis, Steps) and not discrete else "default"
         labels = fitted.ordinal.levels if at is None and fitted.ordinal else list(at)
         table, ax = self._banded(data, type, at, alpha, inputs), self._axes(ax)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.steps import Steps
 from pyontram.fit.record import Fitted
 from pyontram.inference import wald
 from pyontram.inference.failure import NOT_CONVERGED
@@ -15,8 +14,9 @@ from pyontram.report.summary import not_per_unit, ratio_digits
 
 
 def tidy(fitted: Fitted, alpha: float) -> pd.DataFrame:
+    """Return a row per coefficient, with the model's ratio where it has one."""
     table = wald.coefficients(fitted, alpha)
-    if fitted.effect.name is not None and wald.has_ratio(fitted).any():
+    if wald.shows_ratios(fitted):
         ratios = wald.ratios(fitted, table[["lower", "upper"]])
         table = table.join(ratios.rename(columns={"lower": "ratio_lower", "upper": "ratio_upper"}))
     if fitted.estimate.separated.any():
@@ -25,46 +25,60 @@ def tidy(fitted: Fitted, alpha: float) -> pd.DataFrame:
 
 
 def side_by_side(fits: Mapping[str, Fitted], ratios: bool, alpha: float) -> Grid:
-    columns, notes = [], []
-    for name, fitted in fits.items():
-        columns.append(_cells(fitted, ratios, alpha))
-        shown = f"{fitted.effect.name} ({100 * (1 - alpha):g}% interval)" if ratios else "coefficient (standard error)"
-        higher = (fitted.family.sign < 0) == (not ratios or fitted.effect.power > 0)
-        direction = f"above {int(ratios)} means {'higher' if higher else 'lower'} {fitted.outcome_name}"
-        note = (
-            f"{name}: {fitted.family.title}{', with a step h' * isinstance(fitted.basis, Steps)}; {shown}; {direction}"
-        )
-        note += (
-            "; sampling weights" * fitted.uncertainty.sampling + "; robust standard errors" * fitted.uncertainty.robust
-        )
-        note += f" from {fitted.uncertainty.origin.clusters:,} clusters" if fitted.uncertainty.origin.clusters else ""
-        note += "".join(f"; adjusted for {network.label}" for network in fitted.encoder.parsed.networks)
-        note += "; NOT CONVERGED, so these are not its estimates" * (not fitted.estimate.converged)
-        note += "; separation, so the maximum does not exist" * bool(fitted.estimate.separated.any())
-        tangled = ", ".join(not_per_unit(fitted))
-        notes.append(note + (f"; not per unit: {tangled}." if tangled else "."))
+    """Return a column per fit and a row per coefficient, with a note on how to read each column."""
+    columns = [_cells(fitted, ratios, alpha) for fitted in fits.values()]
     terms = dict.fromkeys(term for column in columns for term in column)
     rows = [[term, *(column.get(term, "") for column in columns)] for term in terms]
-    estimates = [fitted.estimate if fitted.uncertainty.has_aic else None for fitted in fits.values()]
-    counts = [fitted.sample.used if fitted.uncertainty.sampling else fitted.sample.weight for fitted in fits.values()]
+    counts = [f.sample.used if f.uncertainty.sampling else f.sample.weight for f in fits.values()]
     rows.append(["Observations", *(f"{count:,.10g}" for count in counts)])
-    kinds = dict.fromkeys(fitted.likelihood for fitted, e in zip(fits.values(), estimates) if e)
-    for kind in kinds:
-        # Likelihoods of different kinds never share a row, which would invite a comparison.
-        label = f" ({kind})" if len(kinds) > 1 or kind == "partial" else ""
-        alike = [e if fitted.likelihood == kind else None for fitted, e in zip(fits.values(), estimates)]
-        rows.append([f"Log-likelihood{label}", *(f"{e.loglik:.2f}" if e else "" for e in alike)])
-        rows.append([f"AIC{label}", *(f"{2 * (e.df - e.loglik):.2f}" if e else "" for e in alike)])
+    rows += _likelihoods(list(fits.values()))
+
+    notes = [f"{name}: {_note(fitted, ratios, alpha)}." for name, fitted in fits.items()]
     stepped = [fitted for fitted in fits.values() if fitted.uncertainty.has_aic and step_rule(fitted)]
     if len({_strata(fitted) for fitted in stepped}) > 1:
         notes.append("Fits with steps in different strata have likelihoods that cannot be compared.")
     if len({step_rule(fitted) for fitted in stepped}) > len({fitted.likelihood for fitted in stepped}):
         notes.append("Fits that group their steps or treat ties differently have likelihoods that cannot be compared.")
-    marks = [
-        f" ({NOT_CONVERGED})" if not e.converged else " (separation)" * bool(e.separated.any())
-        for e in (fitted.estimate for fitted in fits.values())
+    return Grid(["", *(_heading(name, fitted) for name, fitted in fits.items())], rows, notes)
+
+
+def _heading(name: str, fitted: Fitted) -> str:
+    if not fitted.estimate.converged:
+        return f"{name} ({NOT_CONVERGED})"
+    return f"{name} (separation)" if fitted.estimate.separated.any() else name
+
+
+def _likelihoods(fits: list[Fitted]) -> list[list[str]]:
+    """Return two rows for each kind of likelihood. Different kinds share none, which would invite a comparison."""
+    kinds = [fitted.likelihood if fitted.uncertainty.has_aic else None for fitted in fits]
+    distinct, rows = dict.fromkeys(filter(None, kinds)), []
+    for kind in distinct:
+        label = f" ({kind})" if len(distinct) > 1 or kind == "partial" else ""
+        alike = [fitted.estimate if own == kind else None for fitted, own in zip(fits, kinds)]
+        rows.append([f"Log-likelihood{label}", *(f"{estimate.loglik:.2f}" if estimate else "" for estimate in alike)])
+        rows.append([f"AIC{label}", *(f"{estimate.aic:.2f}" if estimate else "" for estimate in alike)])
+    return rows
+
+
+def _note(fitted: Fitted, ratios: bool, alpha: float) -> str:
+    uncertainty, clusters = fitted.uncertainty, fitted.uncertainty.origin.clusters
+    parts = [
+        fitted.family.title + (", with a step h" if step_rule(fitted) else ""),
+        f"{fitted.effect.name} ({100 * (1 - alpha):g}% interval)" if ratios else "coefficient (standard error)",
+        f"above {1 if ratios else 0} means {wald.direction(fitted, ratios)} {fitted.outcome_name}",
     ]
-    return Grid(["", *(name + mark for name, mark in zip(fits, marks))], rows, notes)
+    if uncertainty.sampling:
+        parts.append("sampling weights")
+    if uncertainty.robust:
+        parts.append(f"robust standard errors from {clusters:,} clusters" if clusters else "robust standard errors")
+    parts += [f"adjusted for {network.label}" for network in fitted.encoder.parsed.networks]
+    if not fitted.estimate.converged:
+        parts.append("NOT CONVERGED, so these are not its estimates")
+    if fitted.estimate.separated.any():
+        parts.append("separation, so the maximum does not exist")
+    if tangled := not_per_unit(fitted):
+        parts.append(f"not per unit: {', '.join(tangled)}")
+    return "; ".join(parts)
 
 
 def _strata(fitted: Fitted) -> frozenset[str]:
@@ -73,6 +87,7 @@ def _strata(fitted: Fitted) -> frozenset[str]:
 
 
 def _cells(fitted: Fitted, ratios: bool, alpha: float) -> dict[str, str]:
+    """Return each coefficient with its standard error, or its ratio with the interval."""
     table = wald.coefficients(fitted, alpha)
     values = wald.ratios(fitted, table[["lower", "upper"]]).iloc[:, :3] if ratios else table[["estimate", "se"]]
     cells = {}
