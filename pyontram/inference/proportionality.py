@@ -30,6 +30,9 @@ from pyontram.optimize.newton import Newton
 OVERALL = "overall"
 FREE_THRESHOLDS = 6
 """Up to this many, a score test frees the effect at each threshold. Past it, as for a smooth h, it tests a trend."""
+ROWS_PER_PARAMETER = 10
+"""What the rarest level needs for a free effect. The test sets the mean of x among a level's rows against their own
+spread, like a t statistic, and with few rows that is far from normal."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ def proportionality(refits: Refits) -> pd.DataFrame:
     if not terms:
         raise PyontramError("The model has no shift terms, so there is no proportionality to test.")
     cox = fitted.family.name == "Coxph"
+    stepped = isinstance(fitted.basis, Steps)
     if cox and _has_risk_sets(rows):
         scores = _partial_scores(refits)
     else:
@@ -69,16 +73,15 @@ def proportionality(refits: Refits) -> pd.DataFrame:
             raise PyontramError("h has a single free parameter, so there is no proportionality to test.")
         if refits.fitted.encoder.names != fitted.encoder.names:
             raise PyontramError('These strata leave some terms without a test. Refit with baseline="smooth".')
-        scores = _full_scores(refits)
-    by_ratio = not (cox or fitted.uncertainty.robust)
+        scores = _full_scores(refits, free=not stepped and _has_full_levels(refits))
+    by_ratio = not (cox or stepped or fitted.uncertainty.robust)
     tests = {
         label: (_ratio_test(refits, at) if by_ratio else _score_test(refits, scores, at))
         | {"relaxed by": relaxing(refits, label)}
         for label, at in terms.items()
     }
     overall = _score_test(refits, scores, list(range(rows.shift.width))) | {"relaxed by": ""}
-    # Under a step h the test's likelihood is that of a few coarse steps, which is not to be set beside the fit's.
-    columns = [*["loglik"] * (by_ratio and refits.fitted is fitted), "chi2", "df", "p", "test", "relaxed by"]
+    columns = [*(["loglik"] if by_ratio else []), "chi2", "df", "p", "test", "relaxed by"]
     return pd.DataFrame([*tests.values(), overall], [*tests, OVERALL], columns)
 
 
@@ -186,8 +189,22 @@ def _partial_scores(refits: Refits) -> Scores:
     return Scores(information, np.hstack([sums.row_scores(), sums.row_scores(g)]), np.arange(size), True)
 
 
-def _full_scores(refits: Refits) -> Scores:
-    """Return the scores of the likelihood in which every shift column is a stratum, at the fit's own estimate."""
+def _has_full_levels(refits: Refits) -> bool:
+    """Whether the outcome has few levels, each with enough subjects for an effect of its own."""
+    fitted, rows = refits.fitted, refits.block
+    if fitted.ordinal is None or fitted.basis.size > FREE_THRESHOLDS:
+        return False
+    known = rows.response.known
+    subjects = None if fitted.uncertainty.sampling else rows.frequencies[known]
+    rarest = np.bincount(rows.response.upper[known], subjects, fitted.basis.size + 1).min()
+    return bool(rarest >= ROWS_PER_PARAMETER * (1 + rows.strata.width + rows.shift.width))
+
+
+def _full_scores(refits: Refits, free: bool) -> Scores:
+    """Return the scores of the likelihood in which every shift column is a stratum, at the fit's own estimate.
+
+    If ``free``, a column has a δ for each threshold but the first; otherwise one for a trend.
+    """
     fitted, rows = refits.fitted, refits.block
     basis, estimate, x = fitted.basis, fitted.estimate, rows.shift.toarray()
     centre, count = x.mean(axis=0), rows.shift.width
@@ -196,7 +213,7 @@ def _full_scores(refits: Refits) -> Scores:
     theta = np.vstack([estimate.theta, fitted.family.sign * np.outer(estimate.beta, basis.constant)])
     theta[0] += centre @ theta[-count:]
 
-    changes = _changes(basis, problem.census.outcome)
+    changes = _changes(basis, problem.census.outcome, free)
     size, first, last = len(problem.free), estimate.theta.size, theta.size
     by_column = (np.kron(np.eye(count), part) for part in (basis.constant[None], changes))
     shifts, tested = (np.pad(part, ((0, 0), (first, size - last))) for part in by_column)
@@ -210,10 +227,10 @@ def _full_scores(refits: Refits) -> Scores:
     return Scores(information, np.vstack(by_row), np.repeat(np.arange(count), len(changes)))
 
 
-def _changes(basis: Basis, outcome: np.ndarray) -> np.ndarray:
+def _changes(basis: Basis, outcome: np.ndarray, free: bool) -> np.ndarray:
     """Return the g that are tested, as rows of parameters of h. ``outcome`` is the weight of each level."""
     if not isinstance(basis, Thresholds):
         return 1 - basis.constant[None]
-    if basis.size <= FREE_THRESHOLDS:
+    if free:
         return basis.from_steps(tensor(np.eye(basis.size)[1:])).numpy()
     return outcome.cumsum()[None, :-1] / outcome.sum()
