@@ -12,6 +12,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-golden", action="store_true", help="rewrite the files in tests/report/golden")
+
+
 def simulate(rows=400, seed=0):
     """Simulated predictors with an ordinal, a continuous and a censored outcome."""
     rng = np.random.default_rng(seed)

@@ -31,11 +31,12 @@ def test_examples_run(page, tmp_path, monkeypatch, backbones):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("pyontram.data.inputs.branches.TEXT_ENCODER", backbones[0])
     simulated_reviews().to_parquet("clothing_reviews.parquet")
-    names = {}
-    for language, code in BLOCK.findall(page.read_text("utf-8")):
+    text, names = page.read_text("utf-8"), {}
+    blocks = BLOCK.findall(text)
+    assert [language for language, _ in blocks].count("python") == text.count("```py"), "an example would not be run"
+    for language, code in blocks:
         if language == "sh":
             assert all(main(shlex.split(line)[1:]) == 0 for line in code.splitlines() if line.startswith("pyontram "))
         else:
             exec(compile(code, str(page), "exec"), names)
     plt.close("all")
-    assert names

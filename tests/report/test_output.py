@@ -63,7 +63,9 @@ def test_users_text_stays_text(data):
         assert not any(tag in table.as_html() + table.as_markdown() for tag in ("<script>", "<b>a", "<i>"))
         assert "\\input" not in table.as_latex() and r"\& 5\% \textbar{}" in table.as_latex()
         assert r"5% \| \\input" in table.as_markdown() and "[x](y)" not in table.as_markdown()
-    assert fit.plot.forest().figure.canvas.draw() is None
+    ax = fit.plot.forest()
+    ax.figure.canvas.draw()
+    assert [r"\$y\$" in label.get_text() for label in ax.get_yticklabels()] == [True, True]
 
 
 def test_tidy_and_side_by_side(data):

@@ -1,0 +1,31 @@
+"""The tests of proportionality hold their level where steps or levels have few rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pyontram as pt
+
+
+def simulated(seed, spread=1):
+    """Proportional odds with a floor, unless the group b has another ``spread``."""
+    rng = np.random.default_rng(seed)
+    x, b = rng.normal(size=150), rng.integers(0, 2, 150)
+    latent = rng.logistic(size=150) * spread**b - x - b
+    levels = np.digitize(latent, [-3.5, -3, -1, 1, 1.4])
+    return pd.DataFrame({"x": x, "b": b, "g": rng.choice(list("abc"), 150), "y": np.maximum(latent, -1), "k": levels})
+
+
+@pytest.mark.parametrize(
+    "model",
+    [lambda data: pt.Colr("y | g ~ x + b", data, baseline="steps"), lambda data: pt.Polr("k ~ x + b", data)],
+    ids=["steps", "sparse levels"],
+)
+def test_a_true_model_is_seldom_rejected(model):
+    p = np.array([model(simulated(seed)).fit().proportionality().loc["overall", "p"] for seed in range(30)])
+    assert (p < 0.05).sum() <= 4 and p.min() > 0.001
+
+
+def test_unequal_spread_is_found():
+    p = pt.Colr("y ~ x + b", simulated(0, spread=3), baseline="steps").fit().proportionality()["p"]
+    assert p["b"] < 0.01 < p["x"]
