@@ -29,7 +29,7 @@ def simulated_reviews():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, backbones):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("pyontram.data.inputs.branches.TEXT_ENCODER", backbones[0])
+    monkeypatch.setattr("pyontram.fit.neural.inputs.text.TEXT_ENCODER", backbones[0])
     simulated_reviews().to_parquet("clothing_reviews.parquet")
     text, names = page.read_text("utf-8"), {}
     blocks = BLOCK.findall(text)

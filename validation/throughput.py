@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import pyontram as pt
-from pyontram.fit.neural.convolutions import Convolutions
+from pyontram.fit.neural.networks.convolutions import ConvolutionalNet, Convolutions
 from validation.harness import timed
 
 ROWS, BATCH, MEMBERS, LEVELS = 4_000, 64, 5, 7
@@ -17,7 +17,7 @@ ROWS, BATCH, MEMBERS, LEVELS = 4_000, 64, 5, 7
 
 def bare(images: torch.Tensor, labels: torch.Tensor, steps: int, device: str) -> float:
     """Train on tensors that are ready, with cross-entropy and no validation."""
-    network = Convolutions(3, 64, LEVELS, pt.Cnn(), large=True).to(device)
+    network = ConvolutionalNet(3, LEVELS, Convolutions.default(64, ROWS, pt.Cnn())).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), fused=True)
     start = time.perf_counter()
     for _ in range(steps):

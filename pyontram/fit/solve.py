@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from pyontram.core.bases.steps import Steps
 from pyontram.core.bases.thresholds import Thresholds
 from pyontram.core.distribution import Basis
@@ -19,7 +21,6 @@ from pyontram.fit.prepare import Prepared
 from pyontram.fit.record import Fitted
 from pyontram.fit.step_origins import step_origins
 from pyontram.formula.encoder import Encoder
-from pyontram.formula.outcome import Stepped
 from pyontram.optimize.newton import Maximum
 
 
@@ -70,15 +71,16 @@ def _with_networks(
 ) -> tuple[Basis, Estimate, Ensemble]:
     """Fit the networks, which see steps as the levels of an ordinal outcome."""
     assert isinstance(linear, Problem)
-    basis, corners = linear.basis, linear.corners
+    basis, corners, table = linear.basis, linear.corners, prepared.tables.parts[0]
+    rows = encoder.rows(table)
     if isinstance(basis, Steps):
         if not linear.plain:
             basis = without_empty_steps(basis, estimate(linear, *linear.solve())[0])[0]
         assert isinstance(basis, Steps)
-        encoder = replace(encoder, outcome=Stepped(**vars(encoder.outcome), steps=basis))
-        rows = linear.rows.transform(partial(coded, basis))
-        linear = Problem(prepared.family, Thresholds(basis.size), rows, corners, sampling=linear.sampling)
-    result, networks = fit_networks(linear, encoder, prepared.tables.parts[0], corners, prepared.nets, settings)
+        rows = replace(rows, response=basis.coded(rows.response, np.zeros(len(rows), np.int64)))
+        levels = linear.rows.transform(partial(coded, basis))
+        linear = Problem(prepared.family, Thresholds(basis.size), levels, corners, sampling=linear.sampling)
+    result, networks = fit_networks(linear, encoder, table, rows, corners, prepared.nets, settings)
     origin = replace(
         result.uncertainty.origin, fitter="networks", weights="sampling" if linear.sampling else "frequency"
     )

@@ -105,6 +105,7 @@ class Design:
 
     @property
     def names(self) -> list[str]:
+        """The names of the kept columns."""
         return [self.all_names[position] for position in self.kept]
 
     @property
@@ -113,7 +114,13 @@ class Design:
         owners = [block for block in self.blocks for _ in range(block.width)]
         return [owners[position] for position in self.kept]
 
+    @property
+    def expressions(self) -> list[str]:
+        """The expressions that ``build`` evaluates."""
+        return list(dict.fromkeys(coding.expression for block in self.blocks for coding in block.codings))
+
     def keeping(self, positions: Any) -> "Design":
+        """Return the design with only the columns at these positions."""
         return replace(self, kept=[int(position) for position in positions])
 
     def references(self, evaluator: Evaluator) -> dict[str, Any]:
@@ -134,8 +141,7 @@ class Design:
         """
         slots: list[tuple[np.ndarray, np.ndarray]] = []
         dense, start = {}, 0
-        values = {c.expression: None for block in self.blocks for c in block.codings}
-        values = {e: given[e] if given and e in given else evaluator.value(e, table) for e in values}
+        values = {e: given[e] if given and e in given else evaluator.value(e, table) for e in self.expressions}
         for block in self.blocks:
             entries = [_entries(coding, values[coding.expression], evaluator, table) for coding in block.codings]
             strides = np.cumprod([1] + [len(coding.suffixes) for coding in block.codings[:-1]]).tolist()

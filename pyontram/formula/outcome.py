@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.steps import Steps
 from pyontram.core.response import Response
 from pyontram.data.partitions import Partitions
 from pyontram.data.schema import level_codes
@@ -193,17 +192,6 @@ def _extent(outcome: Continuous, evaluator: Evaluator, table: Table) -> Extent:
     least = min(end.min(initial=np.inf, where=np.isfinite(end)) for end in ends)
     most = max(end.max(initial=-np.inf, where=np.isfinite(end)) for end in ends)
     return Extent(float(least), float(most), bool(np.isinf(upper).any()), bool((np.isinf(lower) & (upper <= 0)).any()))
-
-
-@dataclass(frozen=True)
-class Stepped(Continuous):
-    """A continuous outcome read as the levels of its ``steps``, which is how networks are trained on it."""
-
-    steps: Steps | None = None
-
-    def read(self, evaluator: Evaluator, table: Table) -> Response:
-        assert self.steps is not None
-        return self.steps.coded(super().read(evaluator, table), np.zeros(len(table), np.int64))
 
 
 def _events(evaluator: Evaluator, table: Table) -> np.ndarray:

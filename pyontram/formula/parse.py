@@ -14,7 +14,7 @@ from pyontram.errors import PyontramError, listing, nearest
 from pyontram.formula import compat, functions, syntax
 from pyontram.formula.hints import operator_hint
 from pyontram.formula.left import read_response
-from pyontram.formula.parts import Network, Parsed, Term
+from pyontram.formula.parts import NetworkTerm, Parsed, Term
 
 _R_CONSTANTS = {
     "T": " For true, write TRUE.",
@@ -205,7 +205,7 @@ def _with_strata_calls(parsed: Parsed, strata: tuple[Term, ...], shift: tuple[Te
     return (f"strata({', '.join(dict.fromkeys(arguments))})",), *(term for term in strata if term not in alone)
 
 
-def _network(label: str, intercept: bool, arguments: list[str]) -> Network:
+def _network(label: str, intercept: bool, arguments: list[str]) -> NetworkTerm:
     if not arguments:
         raise PyontramError(f"{label} has no inputs. Name at least one column that no other term uses.")
     inputs, texts = [], []
@@ -217,7 +217,7 @@ def _network(label: str, intercept: bool, arguments: list[str]) -> Network:
             texts.append(node.args[0].id)
         else:
             inputs.append(argument)
-    return Network(label, intercept, tuple(inputs), tuple(texts))
+    return NetworkTerm(label, intercept, tuple(inputs), tuple(texts))
 
 
 def _check_expression(parsed: Parsed, expression: str, context: tuple[str, ...]) -> None:

@@ -16,7 +16,7 @@ Term = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkTerm:
     """A ``cs()`` or, with ``intercept``, a ``ci()``. ``texts`` are the inputs written as ``text(column)``."""
 
     label: str
@@ -46,7 +46,7 @@ class Parsed:
     shift: tuple[Term, ...] = ()
     scale: tuple[Term, ...] = ()
     offsets: tuple[str, ...] = ()
-    networks: tuple[Network, ...] = ()
+    networks: tuple[NetworkTerm, ...] = ()
 
     def label(self, expression: str) -> str:
         """Return an expression with the columns' own names."""

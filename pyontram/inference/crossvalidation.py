@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pyontram.data.inputs import repeats
-from pyontram.data.inputs.overlap import refuse_training_rows
 from pyontram.errors import PyontramError, check_count
 from pyontram.fit.neural.folds import assign_folds, split_subjects
 from pyontram.fit.record import Fitted
 from pyontram.formula.training import Source
+from pyontram.inference.overlap import refuse_training_rows
 from pyontram.inference.refits import Refits
 from pyontram.inference.scores import Scored
 from pyontram.inference.wald import normal_table, upper_tail
@@ -33,7 +33,7 @@ def held_out(refits: Refits, folds: int, seed: int, formula: str | None = None) 
     source = replace(refits.source, formula=formula or refits.fitted.encoder.parsed.without(None))
     rows, generator, parts = refits.block, np.random.default_rng(seed), []
     weights = rows.frequencies
-    groups = repeats.groups(refits.fitted.encoder.parsed, refits.prepared.tables.parts[0], rows.cluster)
+    groups = repeats.groups(refits.fitted.encoder.parsed.texts, refits.prepared.tables.parts[0], rows.cluster)
     if rows.cluster is None and groups is None and (weights % 1 == 0).all() and (weights > 1).any():
         shares = split_subjects(weights, folds, generator)
     else:

@@ -15,7 +15,6 @@ from pydantic import ValidationError
 
 from pyontram.core.bases.steps import Steps
 from pyontram.core.links import LINKS
-from pyontram.data.inputs.tabular import Tabular
 from pyontram.errors import PyontramError, listing
 from pyontram.fit.record import Fitted
 from pyontram.formula import functions, syntax
@@ -98,11 +97,9 @@ def _expressions(fitted: Fitted) -> Iterator[str]:
     encoder, parsed = fitted.encoder, fitted.encoder.parsed
     yield from (*parsed.roles.values(), *parsed.linear, *parsed.inputs)
     yield from encoder.groups.expressions if encoder.groups else ()
-    designs = [encoder.strata, encoder.shift, encoder.scale]
-    if fitted.ensemble is not None:
-        sources = (branch.source for term in fitted.ensemble.architecture.terms for branch in term.branches)
-        designs += [source.design for source in sources if isinstance(source, Tabular)]
-    yield from (coding.expression for design in designs for block in design.blocks for coding in block.codings)
+    yield from (*encoder.strata.expressions, *encoder.shift.expressions, *encoder.scale.expressions)
+    for term in () if fitted.ensemble is None else fitted.ensemble.architecture.terms:
+        yield from (expression for part in term.inputs for expression in part.expressions)
 
 
 def _check_formula(fitted: Fitted) -> None:

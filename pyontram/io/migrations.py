@@ -11,7 +11,6 @@ Fields = dict[str, Any]
 
 _WIDE_FROM = 4_000
 """Rows from which version 1 gave the image network its full width."""
-_NO_REPEATS = {"repeated": 0, "common": 0}
 
 
 def upgrade(fit: Any, version: int) -> Any:
@@ -86,16 +85,12 @@ def _encoding(encoder: Fields) -> Fields:
         ],
         "transforms": [{"call": call, "state": state} for call, state in encoder["evaluator"]["state"].items()],
         "outcome": outcome | ({"kind": "ordinal"} if "levels" in outcome else {"kind": "continuous", "time": False}),
-        "strata": _design(encoder["strata"]),
+        "strata": encoder["strata"],
         "groups": None,
-        "shift": _design(encoder["shift"]),
-        "scale": _design(encoder["scale"]),
+        "shift": encoder["shift"],
+        "scale": encoder["scale"],
         "weights": encoder["weights"],
     }
-
-
-def _design(design: Fields) -> Fields:
-    return _same(design, "blocks", "kept") | {"names": design["all_names"]}
 
 
 def _basis(basis: Fields) -> Fields:
@@ -117,7 +112,6 @@ def _networks(ensemble: Fields) -> Fields:
             **_same(ensemble, "seed", "held_out_score"),
             **_same(history, "epochs", "interrupted"),
             "device": "cuda",  # version 1 predicted on a GPU wherever there was one
-            "rows": architecture["rows"],
             "loss": history["training"],
             "held_out_loss": history["held_out"],
             "kept": history["best"],
@@ -127,31 +121,34 @@ def _networks(ensemble: Fields) -> Fields:
 
 
 def _term(term: Fields, wide: bool) -> Fields:
-    inputs = [_input(branch) | {"network": _network(term, branch, wide)} for branch in term["branches"]]
-    return _same(term, "label", "intercept") | {"inputs": inputs, "fused": 12, "fusion": _probe()}
+    inputs = [
+        _input(term, branch) | {"network": _network(term, branch, wide), "repeats": {"repeated": 0, "common": 0}}
+        for branch in term["branches"]
+    ]
+    return _same(term, "label", "intercept") | {"inputs": inputs, "fused": 12, "fusion_hidden": 64}
 
 
-def _input(branch: Fields) -> Fields:
+def _input(term: Fields, branch: Fields) -> Fields:
     source = branch["source"]
     if isinstance(source, str):
-        return {"kind": "text", "name": source, "cut": 0, "repeats": _NO_REPEATS}
+        return {"kind": "text", "name": source, "cut": 0}
     if "vocabulary" in source:
-        return source | {"kind": "words"}
+        vocabulary = {"checksums": source["vocabulary"], "rarity": source["rarity"]}
+        return {"kind": "words", "name": source["name"], "vocabulary": vocabulary}
     if "design" in source:
-        design = _design(source["design"])
-        return source | {"kind": "columns", "design": design, "array_shape": branch["shape"], "repeats": _NO_REPEATS}
-    form = source | {"white_16": 65535.0, "channel_axis": None}
-    return {"kind": "images", "format": form, "seen": None, "repeats": _NO_REPEATS}
+        return source | {"kind": "columns", "array_shape": None if term["key"] is None else branch["shape"]}
+    return {"kind": "images", "format": source | {"white_16": 65535.0, "channel_axis": None}, "seen": None}
 
 
 def _network(term: Fields, branch: Fields, wide: bool) -> Fields:
     """Spell out the network that version 1 only named."""
-    own = None if term["key"] is None else {"kind": "own module", "key": term["key"]}
+    reads_pixels = isinstance(branch["source"], dict) and "channels" in branch["source"]
+    own = None if term["key"] is None else {"kind": "own module", "key": term["key"], "reads_pixels": reads_pixels}
     if branch["network"] == "tuned":
         return {"kind": "fine-tuned", "backbone": _backbone(branch["backbone"])}
     if branch["backbone"] is not None:
-        backbone = _backbone(branch["backbone"])
-        return {"kind": "frozen", "backbone": backbone, "scaling": branch["scaling"], "top": own or _probe()}
+        backbone, top = _backbone(branch["backbone"]), own or {"kind": "probe", "hidden": 64}
+        return {"kind": "frozen", "backbone": backbone, "scaling": branch["scaling"], "top": top}
     if own is not None:
         return own
     if branch["network"] == "words":
@@ -162,10 +159,6 @@ def _network(term: Fields, branch: Fields, wide: bool) -> Fields:
     rough = term["intercept"] and len(term["branches"]) == 1 and columns > 1
     sizes = {"hidden": 24 if columns == 1 else 64, "rough": 96 if rough else 0}
     return {"kind": "perceptron", **sizes, "bins": 0, "embedding": 0}
-
-
-def _probe() -> Fields:
-    return {"kind": "probe", "hidden": 64}
 
 
 def _backbone(backbone: Fields) -> Fields:

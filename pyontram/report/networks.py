@@ -33,10 +33,7 @@ def reading(fitted: Fitted, ensemble: Ensemble) -> list[str]:
 def facts(ensemble: Ensemble) -> Facts:
     """Return the lines on the networks and their training."""
     history, members = ensemble.history, ensemble.architecture.members
-    described = [
-        (term.label, " and ".join(branch.describe() for branch in term.branches))
-        for term in ensemble.architecture.terms
-    ]
+    described = [(term.label, term.describe()) for term in ensemble.architecture.terms]
     ending = f"{'interrupted after' if history.interrupted else 'of'} {history.epochs[-1]}"
     kept = ", ".join(map(str, history.best))
     return [

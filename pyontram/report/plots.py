@@ -8,7 +8,6 @@ import pandas as pd
 
 from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import tensor
-from pyontram.data.inputs.image import Images, read
 from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, require
 from pyontram.fit.record import Fitted
@@ -286,13 +285,14 @@ class Plots:
         check_count("count", count, 1, 50)
         at, rows = learnt.position(self._fitted, term), self._rows.predictors(data, inputs)
         plan = learnt.ensemble_of(self._fitted).architecture.terms[at]
-        images = next((branch.source for branch in plan.branches if isinstance(branch.source, Images)), None)
+        parts = plan.inputs if len(rows.table) else []
+        images = next((part for part in parts if part.picture(rows.table, 0) is not None), None)
         if images is None or rows.by_member is None:
             raise PyontramError(f"{plan.label} has no images to show. Use contributions().")
         shifts, ax = rows.by_member[..., at].mean(axis=0), self._axes(ax, figsize=(1.2 * count + 1, 3.2))
         for line, picked in enumerate((shifts.argsort()[:count], shifts.argsort()[::-1][:count])):
             for place, row in enumerate(picked):
-                pixels = images.fit(read(rows.table.columns[images.name][row], images.channel_axis))[..., :3]
+                pixels = np.asarray(images.picture(rows.table, row))[..., :3]
                 shown = np.clip(pixels, 0, 1) if pixels.shape[2] == 3 else pixels[..., 0]
                 ax.imshow(shown, cmap="gray", extent=(place, place + 0.95, 1.25 * line + 0.95, 1.25 * line))
                 ax.text(place + 0.475, 1.25 * line + 1, f"{shifts[row]:+.2f}", ha="center", va="top")

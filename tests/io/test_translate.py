@@ -9,14 +9,15 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import pyontram as pt
-from tests.fixtures.record import classical_fits, later_fits, rows
+from tests.fixtures.record import classical_fits, later_fits, neural_fits, own_networks, rows, write_backbones
 
 
 def assert_same(found, expected, path):
     if dataclasses.is_dataclass(expected):
         assert type(found) is type(expected), path
         for field in dataclasses.fields(expected):
-            assert_same(getattr(found, field.name), getattr(expected, field.name), f"{path}.{field.name}")
+            if field.name != "nets":  # the user's own modules
+                assert_same(getattr(found, field.name), getattr(expected, field.name), f"{path}.{field.name}")
     elif isinstance(expected, dict):
         assert list(found) == list(expected), path
         for key in expected:
@@ -29,12 +30,13 @@ def assert_same(found, expected, path):
         assert_array_equal(found, expected, err_msg=path, strict=isinstance(expected, np.ndarray | str))
 
 
-@pytest.mark.parametrize("fits", [classical_fits, later_fits])
+@pytest.mark.parametrize("fits", [classical_fits, later_fits, neural_fits])
 def test_every_field_of_a_record_is_saved(fits, tmp_path):
+    backbones = write_backbones(tmp_path) if fits is neural_fits else ()
     with warnings.catch_warnings(action="ignore", category=pt.PyontramWarning):
-        for name, fit in fits(rows(200)):
+        for name, fit in fits(rows(200), *backbones):
             fit.save(tmp_path / name)
-            assert_same(pt.load(tmp_path / name).fitted, fit.fitted, name)
+            assert_same(pt.load(tmp_path / name, nets=own_networks()).fitted, fit.fitted, name)
 
 
 @pytest.mark.parametrize(

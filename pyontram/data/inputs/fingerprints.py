@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from pyontram.data.inputs.axes import channels_last
 from pyontram.data.inputs.picture_files import UNREADABLE, is_array, read
 from pyontram.data.table import Table
-from pyontram.formula.parts import Parsed
 
 
 def of_pixels(pixels: np.ndarray) -> str:
@@ -25,9 +25,8 @@ def of_text(text: Any) -> str:
     return hashlib.sha256(" ".join(str(text).casefold().split()).encode(errors="replace")).hexdigest()
 
 
-def by_column(parsed: Parsed, table: Table) -> dict[str, np.ndarray]:
-    """Return each row's fingerprint, for every input of a network that is not a number or a factor."""
-    texts = parsed.columns(text for network in parsed.networks for text in network.texts)
+def by_column(texts: Collection[str], table: Table) -> dict[str, np.ndarray]:
+    """Return each row's fingerprint, for every column of objects. ``texts`` names those that are free text."""
     return {
         name: np.array([of_text(cell) for cell in cells], object) if name in texts else of_cells(cells)
         for name, cells in table.columns.items()

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from pyontram.data.inputs import fingerprints, picture_files
+from pyontram.data.inputs import fingerprints, image_descriptors, picture_files
 from pyontram.data.inputs.axes import channels_last
 from pyontram.data.inputs.picture_files import UNREADABLE, is_array
 from pyontram.data.table import Table
@@ -19,6 +19,8 @@ from pyontram.errors import PyontramError, name_rows
 
 IN_MEMORY_BYTES = 2**30
 """Decoded images beyond this go to a temporary file, from which batches are read as they are needed."""
+DESCRIBED_AT_ONCE = 2**16
+"""Pixels."""
 _FACTS = ["height", "width", "type", "darkest", "brightest", "fingerprint"]
 
 
@@ -36,15 +38,27 @@ class Pixels:
     def __init__(self, values: np.ndarray, facts: pd.DataFrame) -> None:
         self.values, self.facts = torch.from_numpy(values), facts
 
-    def batch(self, rows: Tensor, device: torch.device) -> Any:
+    def batch(self, rows: Tensor, device: torch.device) -> Tensor:
+        """Return ``(*rows.shape, channels, height, width)`` in float32."""
         picked = self.values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
         return picked.to(device).float().movedim(-1, -3)
 
+    def descriptors(self, rows: np.ndarray) -> Tensor:
+        """Return pixels at several resolutions, and the answers of fixed filters."""
+        height, width = self.values.shape[1:3]
+        batches = torch.from_numpy(rows).split(max(DESCRIBED_AT_ONCE // (height * width), 1))
+        return torch.cat([image_descriptors.describe(self.batch(batch, torch.device("cpu"))) for batch in batches])
+
+    def cheapest_order(self) -> Tensor:
+        """Return the rows in the order in which a backbone best reads them; for images, any."""
+        return torch.arange(len(self.values))
+
 
 @dataclass(frozen=True)
-class Images:
-    """Brightness is a share of white: 255 for bytes, ``white_16`` for 16 bits, and ``white`` for other types.
+class ImageFormat:
+    """The shape and scale to which the images of the column ``name`` are brought.
 
+    Brightness is a share of white: 255 for bytes, ``white_16`` for 16 bits, and ``white`` for other types.
     ``channel_axis`` is where the user says that bare arrays have their channels.
     """
 
@@ -61,7 +75,7 @@ class Images:
     @classmethod
     def learn(
         cls, name: str, table: Table, size: int | None, largest: int, channel_axis: int | None = None
-    ) -> "Images":
+    ) -> "ImageFormat":
         """Choose a common shape, whose longer side is ``size``, or the images' own up to ``largest``."""
         cells, shapes, peak, peak_16 = table.columns[name], [], 0.0, 0
         sample = np.unique(np.linspace(0, len(cells) - 1, 256).astype(int))
@@ -90,7 +104,7 @@ class Images:
             white_16=2.0 ** max(peak_16.bit_length(), 8) - 1 if peak_16 else 65535.0,
         )
 
-    def standardised(self, table: Table) -> "Images":
+    def standardised(self, table: Table) -> "ImageFormat":
         """Centre and scale each channel as the training images are. That takes in any number of bits out of 16."""
         images = replace(self, white_16=65535.0)
         sample = np.unique(np.linspace(0, len(table) - 1, 256).astype(int))
@@ -101,6 +115,7 @@ class Images:
         )
 
     def encode(self, table: Table) -> Pixels:
+        """Decode a table's images, and name the rows whose image cannot be read."""
         return self._decode(table, learnt=True)
 
     def _decode(self, table: Table, learnt: bool = False) -> Pixels:

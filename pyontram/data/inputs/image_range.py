@@ -1,6 +1,6 @@
 """The sizes and intensities of the training images, and a warning for images far outside them."""
 
-from typing import TypedDict
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,8 @@ FAR = 4
 """The factor in size, shape or brightness from which an image is unlike the others."""
 
 
-class ImageRange(TypedDict):
+@dataclass(frozen=True)
+class ImageRange:
     """Each list is the least, the median and the most. A peak is an image's brightest pixel above ``darkest``."""
 
     height: list[float]
@@ -49,25 +50,25 @@ def learn(name: str, facts: pd.DataFrame) -> ImageRange:
 
 def check(name: str, facts: pd.DataFrame, known: ImageRange) -> None:
     """Warn of the rows whose image is far outside the training range."""
-    peaks, (dimmest, usual, brightest) = facts["brightest"] - known["darkest"], known["peak"]
-    beyond = (facts["darkest"] < known["darkest"] - brightest) | (peaks > 2 * brightest) | (FAR * peaks < dimmest)
+    peaks, (dimmest, usual, brightest) = facts["brightest"] - known.darkest, known.peak
+    beyond = (facts["darkest"] < known.darkest - brightest) | (peaks > 2 * brightest) | (FAR * peaks < dimmest)
     # One black training image must not excuse 12 bits in place of 8, so another number type is held to the median.
-    beyond |= ~facts["type"].isin(known["types"]) & _outside(peaks, usual, usual)
+    beyond |= ~facts["type"].isin(known.types) & _outside(peaks, usual, usual)
     if beyond.any():
         warn(
             f"The image in {name!r} is far outside the training range of intensity in "
             f"{name_rows(facts.index[beyond])}, so the prediction is not to be trusted. The first is "
-            f"{facts['type'][beyond].iloc[0]}, and the training images were {' and '.join(known['types'])}. "
+            f"{facts['type'][beyond].iloc[0]}, and the training images were {' and '.join(known.types)}. "
             "Convert it to their bit depth and scale."
         )
     height, width = facts["height"], facts["width"]
-    sized = _outside(height, *known["height"][::2]) | _outside(width, *known["width"][::2])
-    sized |= _outside(width / height, *known["aspect"][::2])
+    sized = _outside(height, *known.height[::2]) | _outside(width, *known.width[::2])
+    sized |= _outside(width / height, *known.aspect[::2])
     if sized.any():
         warn(
             f"The image in {name!r} is far outside the training range of size in {name_rows(facts.index[sized])}. "
             f"The first is {height[sized].iloc[0]:,} x {width[sized].iloc[0]:,}, and the training images were about "
-            f"{known['height'][1]:,.0f} x {known['width'][1]:,.0f}. If it shows the same view, resize it to that."
+            f"{known.height[1]:,.0f} x {known.width[1]:,.0f}. If it shows the same view, resize it to that."
         )
 
 

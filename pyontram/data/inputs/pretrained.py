@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from pyontram import limits
 from pyontram.data.inputs import backbone_settings, weight_names
 from pyontram.data.inputs.generators import borrowed
+from pyontram.data.inputs.text import Tokens
 from pyontram.errors import PyontramError, listing, require
 
 TEXT_TYPES = ("bert", "distilbert", "electra", "modernbert", "mpnet", "roberta", "xlm-roberta")
@@ -92,6 +93,7 @@ class Backbone:
 
     @classmethod
     def fetch(cls, source: str | os.PathLike, text: bool, revision: str | None = None) -> "Backbone":
+        """Read a text or an image model from a folder or the hub."""
         name = os.fspath(source)
         is_folder = Path(name).is_dir()
         if is_folder and revision is not None:
@@ -117,11 +119,17 @@ class Backbone:
         return replace(backbone, weights=weights, features=features)
 
     @property
+    def title(self) -> str:
+        """The name, with the start of the commit if the model came from the hub."""
+        return f"{self.name} at {self.commit[:7]}" if self.commit else self.name
+
+    @property
     def patch(self) -> int:
         """The side of the squares into which the model cuts an image, and so of the smallest that it reads."""
         return int(np.max(json.loads(self.config).get("patch_size", 1)))
 
     def module(self) -> Pooled:
+        """Build the model from its settings, and give it the weights if they are held."""
         transformers, settings = require("transformers", "pretrained"), json.loads(self.config)
         kind = settings.pop("model_type")
         if kind not in (*TEXT_TYPES, *IMAGE_TYPES):
@@ -143,8 +151,8 @@ class Backbone:
             module.load_state_dict({f"model.{key}": torch.tensor(value) for key, value in self.weights.items()})
         return module
 
-    def tokenise(self, texts: list[str]) -> tuple[Tensor, int]:
-        """Return the token ids, padded with −1, and how many texts were longer than the model reads."""
+    def tokenise(self, texts: list[str]) -> Tokens:
+        """Return the texts as the model reads them."""
         tokenizer = require("tokenizers", "pretrained").Tokenizer.from_str(self.tokenizer)
         tokenizer.no_padding()
         tokenizer.enable_truncation(self.max_tokens)
@@ -153,9 +161,10 @@ class Backbone:
             encoding = tokenizer.encode(text.lower() if self.lower_case else text)
             ids.append(torch.tensor(encoding.ids, dtype=torch.int32))
             cut += bool(encoding.overflowing)
-        return nn.utils.rnn.pad_sequence(ids, batch_first=True, padding_value=-1), cut
+        return Tokens(nn.utils.rnn.pad_sequence(ids, batch_first=True, padding_value=-1), cut)
 
     def embed(self, batches: Iterable[Tensor], device: torch.device) -> np.ndarray:
+        """Return the ``(rows, features)`` of all batches."""
         module = self.module().to(device)
         with torch.no_grad():
             return torch.cat([module(batch.to(device)).float().cpu() for batch in batches]).numpy()

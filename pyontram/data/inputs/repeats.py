@@ -1,6 +1,7 @@
 """Rows that share a picture or a text. A network recognises the repeat, so such rows are held out together."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from pyontram.data.inputs import fingerprints
 from pyontram.data.inputs.picture_files import is_array
 from pyontram.data.table import Table
 from pyontram.errors import listing, warn
-from pyontram.formula.parts import Parsed
 
 FEW_MEASUREMENTS = 16
 """A vector with no more distinct numbers than this is a row of a table, which other subjects may share."""
@@ -30,25 +30,40 @@ def identifies(cell: Any) -> bool:
     return not (is_array(cell) and np.ndim(cell) == 1) or len(np.unique(np.asarray(cell))) > FEW_MEASUREMENTS
 
 
-def count(prints: Iterable[str]) -> tuple[int, int]:
-    """Return how many rows repeat an earlier one, and how many rows have a value too common for one fold.
+@dataclass(frozen=True)
+class Repeats:
+    """How many training rows repeat an earlier one, and how many have a value too ``common`` for one fold."""
+
+    repeated: int = 0
+    common: int = 0
+
+    def remarks(self) -> Iterator[str]:
+        """Say what a network saw more than once."""
+        if self.repeated:
+            but = f", but for {self.common:,} rows with a value too common for that" if self.common else ""
+            yield f"repeats of an earlier row: {self.repeated:,}, held out together with it{but}"
+
+
+def count(prints: Iterable[Any]) -> Repeats:
+    """Count the repeats among the rows' fingerprints.
 
     >>> count("aabbbc"), count("a" * 30 + "bb")
-    ((3, 0), (30, 30))
+    (Repeats(repeated=3, common=0), Repeats(repeated=30, common=30))
     """
     sizes = pd.Series(list(prints)).value_counts()
-    return int((sizes - 1).sum()), int(sizes[sizes > largest_group(sizes.sum())].sum())
+    return Repeats(int((sizes - 1).sum()), int(sizes[sizes > largest_group(sizes.sum())].sum()))
 
 
-def groups(parsed: Parsed, table: Table, clusters: np.ndarray | None) -> np.ndarray | None:
+def groups(texts: Collection[str], table: Table, clusters: np.ndarray | None) -> np.ndarray | None:
     """Number the groups of rows that share a cluster, a picture or a text, directly or through other rows.
 
-    Return ``None`` if the model has no pictures or texts, or only such as are categories.
+    ``texts`` names the columns of free text. Return ``None`` if there are no pictures or texts, or only such as are
+    categories.
     """
     limit, rows = largest_group(len(table)), np.arange(len(table))
     sharing = {
         name: [same for same in pd.Series(rows).groupby(prints, sort=False).indices.values() if len(same) <= limit]
-        for name, prints in fingerprints.by_column(parsed, table).items()
+        for name, prints in fingerprints.by_column(texts, table).items()
         if identifies(table.columns[name][0])
     }
     if not any(sharing.values()):

@@ -93,8 +93,8 @@ class Ensemble:
         stored = {name: values.shape for name, values in self.weights.items()}
         if stored["linear.steps"] != (self.architecture.members, 1, self.basis.size):
             raise ValueError("its parts do not match")
-        own = [term.label for term in self.architecture.terms if term.key is not None]
-        if not own and not any(b.network == "tuned" for term in self.architecture.terms for b in term.branches):
+        own = [term.label for term in self.architecture.terms if term.own_key is not None]
+        if all(network.is_self_contained for network in self.architecture.networks):
             with torch.device("meta"):  # takes no memory, whatever sizes the file claims
                 shapes = self.architecture.build({}).state_dict(prefix="terms.")
             if any(stored.get(name) != tuple(value.shape) for name, value in shapes.items()):
@@ -112,7 +112,7 @@ class Ensemble:
         device = torch.device(self.device)
         if device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count():
             device = torch.device("cpu")
-        stores = [[b.encode(evaluator, table, device) for b in term.branches] for term in self.architecture.terms]
+        stores = [[part.encode(evaluator, table, device) for part in term.inputs] for term in self.architecture.terms]
         return Learnt.of(self.members.to(device), stores, len(table), device)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,7 +11,6 @@ import torch
 
 from pyontram import limits
 from pyontram.core.rows import Rows
-from pyontram.data.inputs.branches import plan
 from pyontram.data.inputs.generators import seeded
 from pyontram.data.inputs.pretrained import stable_state
 from pyontram.data.table import Table
@@ -27,8 +26,7 @@ from pyontram.fit.neural.members import Layout, Members
 from pyontram.fit.neural.processes import Processes
 from pyontram.fit.neural.refit import Coefficients, explained, refit
 from pyontram.fit.neural.schedule import Schedule, Settings
-from pyontram.fit.neural.shapes import default_shape
-from pyontram.fit.neural.terms import Architecture
+from pyontram.fit.neural.terms import Architecture, learn_terms
 from pyontram.fit.neural.training import Trainer
 from pyontram.fit.uncertainty import Uncertainty
 from pyontram.formula.encoder import Encoder
@@ -38,11 +36,12 @@ def fit_networks(
     linear: Problem,
     encoder: Encoder,
     table: Table,
+    rows: Rows,
     corners: np.ndarray | None,
     nets: Mapping[str, Any],
     settings: Settings,
 ) -> tuple[Estimate, Ensemble]:
-    """Fit the networks of a model whose other terms make the problem ``linear``."""
+    """Fit the networks of a model whose other terms make the problem ``linear``, to a table and its ``rows``."""
     family, basis, device = linear.family, linear.basis, settings.device
     columns, softmax = len(encoder.strata.kept) + len(encoder.shift.kept), family.classifier
     if columns > limits.COLUMNS_BESIDE_NETWORK or basis.size > limits.COLUMNS_BESIDE_NETWORK:
@@ -55,11 +54,11 @@ def fit_networks(
     processes = Processes.of(settings.distributed, device)
     saved = processes.on_first(lambda: checkpoint.read(settings.checkpoint))
     seed = processes.on_first(lambda: _choose_seed(settings, saved))
-    table, rows, folds = training_folds(encoder, table, settings.ensemble, seed)
+    table, rows, folds = training_folds(encoder.parsed, table, rows, settings.ensemble, seed)
     inference = settings.inference and not softmax
-    terms, stores = plan(encoder, table, nets, device, settings.progress)
-    shapes = [default_shape(term, len(rows)) for term in terms]
-    architecture = Architecture(terms, settings.ensemble, basis.size + softmax, columns * inference, len(rows), shapes)
+    terms, stores = learn_terms(encoder, table, nets, device, settings.progress)
+    intercept_outputs = basis.size + 1 if softmax else basis.size  # a logit for each level, or h's parameters
+    architecture = Architecture(terms, settings.ensemble, intercept_outputs, heads=columns if inference else 0)
     layout = Layout(linear.null()[0][: basis.size], columns, rows.strata.width, rows.scale.width, softmax)
     with seeded(seed, 0, device):
         members = Members(architecture, layout, basis, nets).to(device)
@@ -67,7 +66,7 @@ def fit_networks(
     schedule = Schedule.choose(architecture, int((folds != 0).sum()), settings.epochs)
     fingerprint = ""
     if settings.checkpoint is not None or settings.distributed:
-        decisive = rows, folds, family, basis, shapes, schedule, seed, inference
+        decisive = rows, folds, family, basis, schedule, seed, inference
         fingerprint = run_identity.of_run(encoder.parsed, table, terms, members, *decisive)
     processes.require_same((fingerprint, settings.checkpoint is None))
     if saved is not None and saved["fingerprint"] != fingerprint:
@@ -84,14 +83,14 @@ def fit_networks(
     trained = Trained(family, basis, rows, corners, learnt, folds, member_beta, *standard, linear.sampling)
     found = None
     if inference and rows.shift.width + rows.scale.width:
-        found = refit(trained, stores, input_patterns(encoder, table), seed)
+        found = refit(trained, stores, input_patterns(encoder.parsed, table), seed)
     estimate, calibration, score = _classifier(trained) if softmax else _regression(trained, found)
     shares = np.full(len(estimate.coefficients), np.nan)
     if inference and columns:
         shares[: len(estimate.beta)] = explained(trained)
-    own = {term.key: nets[term.key] for term in terms if term.key is not None}
+    own = {term.own_key: nets[term.own_key] for term in terms if term.own_key is not None}
     left = None if found is None else found.left
-    lean, weights = _without_spare_weights(architecture), stable_state(members)
+    lean, weights = architecture.after_training(), stable_state(members)
     ensemble = Ensemble(
         lean, layout, basis, weights, calibration, history, seed, score, shares, inference, own, left, str(device)
     )
@@ -131,18 +130,3 @@ def _log_likelihood(trained: Trained, estimate: Estimate, rows: Rows) -> float:
 
 def _choose_seed(settings: Settings, saved: dict[str, Any] | None) -> int:
     return int(settings.seed) if settings.seed is not None else saved["seed"] if saved else secrets.randbits(31)
-
-
-def _without_spare_weights(architecture: Architecture) -> Architecture:
-    """Drop a fine-tuned backbone's original weights, since the members hold their own."""
-    terms = [
-        replace(
-            term,
-            branches=[
-                replace(b, backbone=replace(b.backbone, weights={})) if b.network == "tuned" and b.backbone else b
-                for b in term.branches
-            ],
-        )
-        for term in architecture.terms
-    ]
-    return replace(architecture, terms=terms)

@@ -1,5 +1,6 @@
 """Which rows are held out together."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from pyontram.core.rows import Rows
 from pyontram.data.inputs import fingerprints, repeats
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError
-from pyontram.formula.encoder import Encoder
+from pyontram.formula.parts import Parsed
 
 FOLDS = 5
 LEAST_ROWS = 20
@@ -36,7 +37,7 @@ def assign_folds(
         # Neighbours in this order go to different folds, which so agree in size and in outcome.
         order = order[np.lexsort((rows.response.point[first][order], -sizes[order]))]
     fold = np.empty(count, dtype=np.int64)
-    fold[order] = generator.permuted(np.tile(np.arange(folds), (-(-count // folds), 1)), axis=1).ravel()[:count]
+    fold[order] = generator.permuted(np.tile(np.arange(folds), (math.ceil(count / folds), 1)), axis=1).ravel()[:count]
     return fold[units]
 
 
@@ -52,17 +53,17 @@ def split_subjects(weights: np.ndarray, folds: int, generator: np.random.Generat
     return generator.multinomial(subjects.astype(np.int64), np.full(folds, 1 / folds)).T * (weights / subjects)
 
 
-def training_folds(encoder: Encoder, table: Table, members: int, seed: int) -> tuple[Table, Rows, np.ndarray]:
+def training_folds(parsed: Parsed, table: Table, rows: Rows, members: int, seed: int) -> tuple[Table, Rows, np.ndarray]:
     """Return the table to train on, its rows and their folds.
 
     Rows with the same picture or text share a fold. Weighted rows with equal inputs divide that input's subjects by
     outcome, so a member that saw some of them would mispredict the rest. They are kept together or, in a full
     frequency table of numbers and factors, split by subject.
     """
-    folds, generator, rows = max(members, FOLDS), np.random.default_rng(seed), encoder.rows(table)
-    grouped, groups = rows, repeats.groups(encoder.parsed, table, table.cluster)
+    folds, generator = max(members, FOLDS), np.random.default_rng(seed)
+    grouped, groups = rows, repeats.groups(parsed.texts, table, table.cluster)
     if table.weights is not None and table.cluster is None and groups is None:
-        patterns = input_patterns(encoder, table)
+        patterns = input_patterns(parsed, table)
         distinct = patterns.max() + 1
         if 4 * distinct <= len(table) or distinct < LEAST_ROWS:
             shares = split_subjects(table.weights, folds, generator)
@@ -75,8 +76,8 @@ def training_folds(encoder: Encoder, table: Table, members: int, seed: int) -> t
     return table, rows, assign_folds(grouped, folds, generator, groups)
 
 
-def input_patterns(encoder: Encoder, table: Table) -> np.ndarray:
+def input_patterns(parsed: Parsed, table: Table) -> np.ndarray:
     """Number the distinct values of the networks' inputs."""
-    values = table.columns | fingerprints.by_column(encoder.parsed, table)
-    columns = {name: values[name] for name in encoder.parsed.columns(encoder.parsed.inputs)}
+    values = table.columns | fingerprints.by_column(parsed.texts, table)
+    columns = {name: values[name] for name in parsed.columns(parsed.inputs)}
     return pd.DataFrame(columns).groupby(list(columns), sort=False, observed=True).ngroup().to_numpy()

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from pyontram.core.distribution import Basis
-from pyontram.fit.neural.networks import Net
+from pyontram.fit.neural.networks.base import Net
 from pyontram.fit.neural.terms import Architecture
 
 _SOFTPLUS_OF_ONE = math.log(math.e - 1)

@@ -23,7 +23,6 @@ from pyontram.fit.neural.orthogonal import (
     outside,
     spread_at_fixed_h,
 )
-from pyontram.fit.sieve.descriptors import describe
 from pyontram.fit.sieve.search import search
 from pyontram.fit.sieve.span import Span
 
@@ -61,7 +60,7 @@ def refit(trained: Trained, stores: list[list[Any]], inputs: np.ndarray, seed: i
 
     # 2. The sieve searches the inputs. Its own prediction of η joins a second exact fit.
     weights, generator = rows.frequencies * first.precision, np.random.default_rng([seed, len(rows), 1])
-    terms = [[describe(store, used) for store in term] for term in stores]
+    terms = [[store.descriptors(used) for store in term] for term in stores]
     span = search(terms, inputs[used], np.column_stack([x, first.working_outcome]), weights, generator)
     prediction, move = span.leave_one_out(first.working_outcome)
     predictions = np.column_stack([held_out, prediction])

@@ -6,9 +6,11 @@ from os import PathLike
 
 import torch
 
-from pyontram.data.inputs.image import Images
 from pyontram.errors import check_count
 from pyontram.fit.neural.terms import Architecture
+
+CHECKS = 25
+"""About how often in a run the held-out loss is taken."""
 
 
 @dataclass(frozen=True)
@@ -45,24 +47,21 @@ class Schedule:
     @classmethod
     def choose(cls, architecture: Architecture, rows: int, epochs: int | None) -> "Schedule":
         """Choose for members that train on ``rows`` rows each."""
-        branches = [branch for term in architecture.terms for branch in term.branches]
-        if any(branch.network == "tuned" for branch in branches):
-            batch, default = 16, max(3, math.ceil(2_000 / rows))
-        elif any(isinstance(b.source, Images) and b.network != "frozen" for b in branches):
-            batch, default = (64 if rows > 1_000 else 32), max(20, min(math.ceil(12_000 / rows), 100))
-            if architecture.has_wide_cnn and architecture.heads:
-                # Heads slow the outcome's learning. Giving them less weight instead would bias β.
-                default += 4 * min(architecture.heads, 4)
-        else:
-            batch = 128 if rows < 5_000 else 256 if rows < 50_000 else 1024
-            brief = rows > 50_000 or any(branch.network == "words" for branch in branches)
-            default = max(20, math.ceil(600 / math.ceil(rows / batch))) // (1 + brief)
-        steps = math.ceil(rows / batch)
-        total = epochs or default
-        check_every = max(1, total // 25)
-        return cls(total, math.ceil(rows / steps), steps, check_every, max(total // 4, 3 * check_every))
+        pace = max(network.pace(rows, architecture.heads) for network in architecture.networks)
+        epochs = epochs or pace.epochs
+        steps = math.ceil(rows / pace.batch)
+        check_every = max(1, epochs // CHECKS)
+        patience = max(epochs // 4, 3 * check_every)
+        return cls(epochs, math.ceil(rows / steps), steps, check_every, patience)
+
+    @property
+    def memory(self) -> float:
+        """The number of recent steps over which the weights are averaged: a sixtieth of all, but 100 at most."""
+        return min(max(self.epochs * self.steps / 60, 1), 100)
 
     def rate(self, step: int) -> float:
-        """Return the share of the full learning rate: up quickly, level, then down in a line."""
+        """Return the share of the full learning rate: up over a twentieth of the steps, down over two thirds."""
         total = self.epochs * self.steps
-        return min(1.0, (step + 1) / max(total / 20, 5), 1.5 * (1 - step / total) + 0.01)
+        warming_up = (step + 1) / max(total / 20, 5)
+        cooling_down = 1.5 * (1 - step / total) + 0.01
+        return min(warming_up, 1.0, cooling_down)

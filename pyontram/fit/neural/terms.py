@@ -1,20 +1,67 @@
 """The network of one term: a module for each of its inputs and, if there are several, their fusion."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pyontram.data.inputs.branches import Branch, TermPlan
-from pyontram.data.inputs.image import Images
-from pyontram.data.inputs.tabular import Tabular
-from pyontram.data.inputs.text import Words
-from pyontram.errors import PyontramError
-from pyontram.fit.neural import networks
-from pyontram.fit.neural.convolutions import Convolutions
-from pyontram.fit.neural.shapes import WIDE_FROM, Shape, TermShape
+from pyontram.data.inputs.store import Store
+from pyontram.data.table import Table
+from pyontram.errors import PyontramError, listing, nearest
+from pyontram.fit.neural.inputs.base import Input, Request
+from pyontram.fit.neural.inputs.kinds import learn_inputs
+from pyontram.fit.neural.networks.base import Network, Ports
+from pyontram.fit.neural.networks.perceptron import Fusion
+from pyontram.formula.encoder import Encoder
+
+FUSED = 12
+FUSION_HIDDEN = 64
+
+
+@dataclass(frozen=True)
+class Term:
+    """A ``cs()`` or, with ``intercept``, a ``ci()``.
+
+    If it has several inputs, each hands ``fused`` features to a network with ``fusion_hidden`` units in a layer.
+    """
+
+    label: str
+    intercept: bool
+    inputs: list[Input]
+    fused: int = FUSED
+    fusion_hidden: int = FUSION_HIDDEN
+
+    def describe(self) -> str:
+        """Return the summary's words on the term's inputs and networks."""
+        return " and ".join(part.describe() for part in self.inputs)
+
+    @property
+    def own_key(self) -> str | None:
+        """The entry of ``nets`` that holds the user's own module, if the term has one."""
+        return self.inputs[0].network.own_key
+
+
+def learn_terms(
+    encoder: Encoder, table: Table, nets: Mapping[str, Any], device: torch.device, progress: bool
+) -> tuple[list[Term], list[list[Store]]]:
+    """Learn every term's inputs; return the terms, and the encoded training rows by term and input."""
+    requests = [Request(term, encoder, table, nets, device, progress) for term in encoder.parsed.networks]
+    known = [key for request in requests for key in request.keys]
+    if unknown := [key for key in nets if key not in known]:
+        hint = nearest(str(unknown[0]), known)
+        raise PyontramError(f"nets names {listing(unknown)}, but the networks' inputs are {listing(known)}.{hint}")
+    terms, stores = [], []
+    for request in requests:
+        learnt = list(learn_inputs(request))
+        if len(learnt) > 1 and request.own_module() is not None:
+            raise PyontramError(
+                f"Your own network reads one kind of input, but {request.term.label} mixes several. Split the term."
+            )
+        terms.append(Term(request.term.label, request.term.intercept, [part for part, _ in learnt]))
+        stores.append([store for _, store in learnt])
+    return terms, stores
 
 
 @dataclass(frozen=True)
@@ -24,85 +71,54 @@ class Architecture:
     A term has ``intercept_outputs`` outputs if it is a ``ci`` and one otherwise, then ``heads`` more.
     """
 
-    terms: list[TermPlan]
+    terms: list[Term]
     members: int
     intercept_outputs: int
     heads: int
-    rows: int
-    shapes: list[TermShape]
+
+    @property
+    def networks(self) -> list[Network]:
+        """The settings of the networks of all inputs."""
+        return [part.network for term in self.terms for part in term.inputs]
 
     @property
     def has_wide_cnn(self) -> bool:
-        return self.rows >= WIDE_FROM and any(b.network == "cnn" for term in self.terms for b in term.branches)
+        """Whether a network is so slow to train that hopeless heads must not hold it up."""
+        return any(network.eases_heads for network in self.networks)
 
     def build(self, nets: Mapping[str, Any]) -> nn.ModuleList:
-        return nn.ModuleList(TermNetwork(term, shape, self, nets) for term, shape in zip(self.terms, self.shapes))
+        """Return a new module for each term. ``nets`` holds the user's own."""
+        return nn.ModuleList(TermNetwork(term, self, nets) for term in self.terms)
+
+    def after_training(self) -> "Architecture":
+        """Return the settings without what only the start of training needs."""
+        terms = [
+            replace(term, inputs=[replace(part, network=part.network.after_training()) for part in term.inputs])
+            for term in self.terms
+        ]
+        return replace(self, terms=terms)
 
 
 class TermNetwork(nn.Module):
-    def __init__(self, plan: TermPlan, shape: TermShape, architecture: Architecture, nets: Mapping[str, Any]) -> None:
+    """From a batch of each input to ``(members, rows, outputs)``: the term's ``own`` outputs, then the heads."""
+
+    def __init__(self, term: Term, architecture: Architecture, nets: Mapping[str, Any]) -> None:
         super().__init__()
-        self.plan, self.intercept = plan, plan.intercept
-        self.own = architecture.intercept_outputs if plan.intercept else 1
-        outputs = self.own + architecture.heads
-        # The words of a text add to its encoder's output; they are not an input of their own.
-        self.inputs = sum(branch.network != "words" for branch in plan.branches)
-        width = outputs if self.inputs == 1 else shape.fused
+        self.term, self.intercept = term, term.intercept
+        self.own = architecture.intercept_outputs if term.intercept else 1
+        members, outputs = architecture.members, self.own + architecture.heads
+        separate = sum(not part.adds_to_previous for part in term.inputs)
+        width, own = (outputs, self.own) if separate == 1 else (term.fused, term.fused)
         self.branches = nn.ModuleList(
-            self._branch(branch, sizes, width, architecture.members, nets)
-            for branch, sizes in zip(plan.branches, shape.branches)
+            part.network.build(Ports(members, part.row_shape, width, own, term.label, nets)) for part in term.inputs
         )
-        self.fusion = None
-        if self.inputs > 1:
-            self.fusion = networks.Probe(architecture.members, shape.fused * self.inputs, outputs, shape.fusion)
-            self.fusion.dropout, self.fusion.decay = 0.0, 0.1
+        self.fusion = None if separate == 1 else Fusion(members, term.fused * separate, outputs, term.fusion_hidden)
 
     def forward(self, batches: list[Any]) -> Tensor:
-        parts: list[Tensor] = []
-        for branch, module, batch in zip(self.plan.branches, self.branches, batches):
-            output = module(batch.unflatten(2, branch.shape) if branch.shape and self.plan.key else batch)
-            parts.append(parts.pop() + output if branch.network == "words" else output)
-        return parts[0] if self.fusion is None else self.fusion(torch.cat(parts, dim=2))
-
-    def _branch(
-        self, branch: Branch, shape: Shape, outputs: int, members: int, nets: Mapping[str, Any]
-    ) -> networks.Net:
-        source, backbone = branch.source, branch.backbone
-        if self.plan.key is not None:
-            module = nets.get(self.plan.key)
-            if not isinstance(module, nn.Module):
-                raise PyontramError(
-                    f"{self.plan.label} was fitted with a network of your own. Pass one of the same "
-                    f"architecture again, as nets={{{self.plan.key!r}: module}}."
-                )
-            example, label = torch.zeros(3, *_input_shape(branch), dtype=torch.float32), self.plan.label
-            rate = 3e-3 if isinstance(source, Images) else 1e-2
-            return networks.Separate(
-                members, lambda: networks.Custom(module, label, self.own, outputs - self.own, example), rate, 0.05
-            )
-        if isinstance(source, Tabular) and shape.rough:
-            return networks.FlexibleMlp(members, source.width, outputs, shape, self.own)
-        if isinstance(source, Tabular):
-            return networks.Mlp(members, source.width, outputs, shape)
-        if isinstance(source, Words):
-            return networks.WordWeights(
-                members, len(source.vocabulary), outputs, shape, self.own if self.inputs == 1 else outputs
-            )
-        if backbone is not None and branch.network == "frozen":
-            return networks.Probe(members, backbone.features, outputs, shape)
-        if backbone is not None:
-            return networks.Separate(
-                members, lambda: networks.Tuned(backbone.module(), backbone.features, outputs), 1e-4, 0.05
-            )
-        assert isinstance(source, Images) and branch.options is not None
-        settings = source.channels, outputs, shape, branch.options
-        return networks.Separate(members, lambda: Convolutions(*settings), 4e-3, 0.2)
-
-
-def _input_shape(branch: Branch) -> tuple[int, ...]:
-    if isinstance(branch.source, Images):
-        return branch.source.channels, branch.source.height, branch.source.width
-    if isinstance(branch.source, Tabular):
-        return branch.shape or (branch.source.width,)
-    assert branch.backbone is not None
-    return (branch.backbone.features,)
+        outputs: list[Tensor] = []
+        for part, branch, batch in zip(self.term.inputs, self.branches, batches):
+            if part.adds_to_previous:
+                outputs[-1] = outputs[-1] + branch(batch)
+            else:
+                outputs.append(branch(batch))
+        return outputs[0] if self.fusion is None else self.fusion(torch.cat(outputs, dim=2))

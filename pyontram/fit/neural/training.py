@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
+from torch.optim.swa_utils import get_ema_multi_avg_fn, get_swa_multi_avg_fn
 from tqdm.auto import tqdm
 
 from pyontram.data.inputs.generators import seeded
+from pyontram.data.inputs.store import Store
 from pyontram.errors import PyontramError, warn
 from pyontram.fit.neural import checkpoint
 from pyontram.fit.neural.loss import Loss
 from pyontram.fit.neural.members import Members
-from pyontram.fit.neural.networks import Separate
 from pyontram.fit.neural.processes import Processes
 from pyontram.fit.neural.schedule import Schedule, Settings
 
@@ -31,13 +33,14 @@ class History:
     interrupted: bool
 
 
-def gather(stores: list[list[Any]], rows: Tensor, device: torch.device) -> list[list[Any]]:
+def gather(stores: list[list[Store]], rows: Tensor, device: torch.device) -> list[list[Any]]:
+    """Return the batch of each term's inputs, for ``rows`` of shape ``(members, rows)``."""
     return [[store.batch(rows, device) for store in term] for term in stores]
 
 
 def evaluation_rows(members: Members) -> int:
     """Return how many rows go through the networks at once when no gradient is needed."""
-    return 64 if any(isinstance(net, Separate) for net in members.nets()) else 4096
+    return min(net.rows_at_once for net in members.nets())
 
 
 class Objective(nn.Module):
@@ -57,13 +60,16 @@ class Objective(nn.Module):
 
 
 class Trainer:
-    """Weights are averaged over recent steps; it is the average that is checked and kept."""
+    """AdamW (Loshchilov and Hutter 2019, "Decoupled weight decay regularization"), with averaged weights.
+
+    After step t the average moves by (weights − average) / min(t, memory). It is the average that is checked and kept.
+    """
 
     def __init__(
         self,
         members: Members,
         loss: Loss,
-        stores: list[list[Any]],
+        stores: list[list[Store]],
         folds: np.ndarray,
         schedule: Schedule,
         settings: Settings,
@@ -78,12 +84,13 @@ class Trainer:
         self.average = copy.deepcopy(members).eval().requires_grad_(False)
         self.best = copy.deepcopy(self.average)
         groups = [
-            {"params": parameters, "lr": net.rate, "peak": net.rate, "weight_decay": net.decay * decayed}
+            {"params": parameters, "lr": net.rate, "weight_decay": net.decay * decayed}
             for net in members.nets()
             for decayed in (True, False)
             if (parameters := _parameters(net, decayed))
         ]
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        self.scheduler = LambdaLR(self.optimiser, schedule.rate)
         self.epoch = 0
         self.checks: list[list[Any]] = []
         self.lowest, self.best_epoch = [math.inf] * members.count, [0] * members.count
@@ -115,23 +122,24 @@ class Trainer:
         return self.best, History(epochs, trained, held_out, np.array(self.best_epoch), interrupted)
 
     def _train_epoch(self, seed: int) -> Tensor:
+        """Take one pass over each member's training rows; return its mean loss of the outcome, ``(members,)``."""
         schedule, members = self.schedule, self.members.train()
         generator = np.random.default_rng([seed, self.epoch])
-        shape = schedule.steps, self.world * -(-schedule.batch // self.world)
+        shape = schedule.steps, self.world * math.ceil(schedule.batch / self.world)
         order = np.stack([np.resize(generator.permutation(rows), shape) for rows in self.training_rows], axis=1)
         current, average = (_floats(module) for module in (members, self.average))
         total = torch.zeros(members.count, dtype=torch.float64, device=self.device)
-        memory = min(max(schedule.epochs * schedule.steps / 60, 1), 100)
+        # AveragedModel would also average integer buffers, such as a backbone's positions, or else none at all.
+        running_mean, moving_average = get_swa_multi_avg_fn(), get_ema_multi_avg_fn(1 - 1 / schedule.memory)
         for step, rows in enumerate(torch.from_numpy(order[..., self.rank :: self.world]), self.epoch * schedule.steps):
-            for group in self.optimiser.param_groups:
-                group["lr"] = group["peak"] * schedule.rate(step)
             objective, outcome = self.objective(gather(self.stores, rows, self.device), rows.to(self.device))
             self.optimiser.zero_grad()
             objective.backward()
             self.optimiser.step()
-            with torch.no_grad():
-                total += outcome
-                torch._foreach_lerp_(average, current, 1 / min(memory, step + 1))
+            self.scheduler.step()
+            total += outcome
+            update_average = running_mean if step + 1 < schedule.memory else moving_average
+            update_average(average, current, step)
         self.processes.average([total, *(b for b in self.average.buffers() if b.dtype == torch.float32)])
         if not torch.isfinite(total).all():
             self._fail()
@@ -139,6 +147,7 @@ class Trainer:
 
     @torch.no_grad()
     def _check(self, training: Tensor) -> float:
+        """Score the averaged weights on the held-out rows, and keep them for each member that improved."""
         longest = max(map(len, self.held_rows))
         order = torch.from_numpy(np.stack([np.resize(rows, longest) for rows in self.held_rows]))
         real = torch.arange(longest) < torch.tensor([len(rows) for rows in self.held_rows])[:, None]
@@ -164,7 +173,7 @@ class Trainer:
         with torch.no_grad():
             batches = gather(self.stores, rows, self.device)
             terms: Any = self.best.terms
-            broken = [term.plan.label for term, batch in zip(terms, batches) if not term(batch).isfinite().all()]
+            broken = [net.term.label for net, batch in zip(terms, batches) if not net(batch).isfinite().all()]
         cause = (
             f"the network of {broken[0]} returns NaN or infinity. Look for a log, root or division in it"
             if broken
@@ -185,11 +194,12 @@ class Trainer:
             setattr(self, name, state[name])
 
 
-_STATEFUL = ("members", "average", "best", "optimiser")
+_STATEFUL = ("members", "average", "best", "optimiser", "scheduler")
 _PLAIN = ("epoch", "checks", "lowest", "best_epoch")
 
 
 def _parameters(net: torch.nn.Module, decayed: bool) -> list[Tensor]:
+    """Return the weight matrices, which decay, or else the other parameters that are trained."""
     return [
         parameter
         for name, parameter in net.named_parameters()

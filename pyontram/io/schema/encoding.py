@@ -88,7 +88,7 @@ class Design(Entry):
     """The blocks side by side, a name for each column, and the positions of the columns that the fit ``kept``."""
 
     blocks: list[Block]
-    names: list[str]
+    all_names: list[str]
     kept: list[Count]
 
 

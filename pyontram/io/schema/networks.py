@@ -9,7 +9,7 @@ from pydantic import Field
 
 from pyontram.io.schema.bases import Basis
 from pyontram.io.schema.encoding import Design
-from pyontram.io.schema.values import Array, Count, Entry, Matrix, Vector
+from pyontram.io.schema.values import Array, Count, Entry, Matrix, OtherKind, Vector
 
 
 class Scaling(Entry):
@@ -84,10 +84,11 @@ class WordWeights(Entry):
 
 
 class OwnModule(Entry):
-    """A user's module, which ``load`` takes again as ``nets[key]``."""
+    """A user's module, which ``load`` takes again as ``nets[key]``. ``reads_pixels`` set its pace of training."""
 
     kind: Literal["own module"]
     key: str
+    reads_pixels: bool
 
 
 class Frozen(Entry):
@@ -114,7 +115,7 @@ class Repeats(Entry):
 
 
 class Columns(Entry):
-    """The columns of a design, then those whose cells are ``vectors``. A lone array has its ``array_shape``."""
+    """The columns of a design, then those whose cells are ``vectors``. A user's module gets the ``array_shape``."""
 
     kind: Literal["columns"]
     design: Design
@@ -170,30 +171,35 @@ class Text(Entry):
     network: Frozen | FineTuned
 
 
-class Words(Entry):
-    """The CRC-32 checksums of a text column's words and pairs, and their TF-IDF ``rarity``.
+class Vocabulary(Entry):
+    """The sorted CRC-32 checksums of words and word pairs, and their weights."""
 
-    Their network adds to the output of the input before them.
-    """
+    checksums: Vector
+    rarity: Vector
+
+
+class Words(Entry):
+    """The words of a column of text. Their network adds to the output of the input before them."""
 
     kind: Literal["words"]
     name: str
-    vocabulary: Vector
-    rarity: Vector
+    vocabulary: Vocabulary
+    repeats: Repeats
     network: WordWeights
 
 
-Input = Annotated[Columns | Images | Text | Words, Field(discriminator="kind")]
+INPUTS: dict[str, type[Entry]] = {"columns": Columns, "images": Images, "text": Text, "words": Words}
+Input = Annotated[Columns | Images | Text | Words, Field(discriminator="kind")] | OtherKind
 
 
 class Term(Entry):
-    """The network of a ``cs()`` or ``ci()``. Several inputs each hand ``fused`` features to the ``fusion``."""
+    """A ``cs()`` or ``ci()``. Several inputs each hand ``fused`` features to two layers of ``fusion_hidden`` units."""
 
     label: str
     intercept: bool
     inputs: list[Input]
     fused: Count
-    fusion: Probe
+    fusion_hidden: Count
 
 
 class Calibration(Entry):
@@ -214,7 +220,6 @@ class Training(Entry):
 
     seed: Count
     device: str
-    rows: Count
     epochs: Vector
     loss: Matrix
     held_out_loss: Matrix

@@ -12,6 +12,13 @@ class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, defer_build=True)
 
 
+class OtherKind(Entry):
+    """A kind of h or of input that has no entry of its own here. Its ``settings`` are checked by its own class."""
+
+    kind: str
+    settings: dict[str, Any]
+
+
 def one_of(*names: str) -> Any:
     """Return the annotation for text that is one of these names."""
     return Field(pattern=f"^({'|'.join(names)})$")

@@ -6,7 +6,7 @@ from pyontram.formula.encoder import Encoder
 from pyontram.formula.evaluate import Evaluator
 from pyontram.formula.groups import Groups
 from pyontram.formula.outcome import Continuous, Ordinal
-from pyontram.formula.parts import Network, Parsed
+from pyontram.formula.parts import NetworkTerm, Parsed
 from pyontram.io.schema import encoding as saved
 
 
@@ -17,10 +17,10 @@ def write_encoder(encoder: Encoder) -> saved.Encoding:
         columns=[_write_column(name, column) for name, column in encoder.schema.items()],
         transforms=[saved.Transform(call=call, state=state) for call, state in encoder.evaluator.state.items()],
         outcome=_write_outcome(encoder.outcome),
-        strata=write_design(encoder.strata),
+        strata=_write_design(encoder.strata),
         groups=None if encoder.groups is None else _write_groups(encoder.groups),
-        shift=write_design(encoder.shift),
-        scale=write_design(encoder.scale),
+        shift=_write_design(encoder.shift),
+        scale=_write_design(encoder.scale),
         weights=encoder.weights,
     )
 
@@ -32,24 +32,22 @@ def read_encoder(entry: saved.Encoding) -> Encoder:
         evaluator=Evaluator(parsed=_read_formula(entry.formula), state=learnt),
         schema={column.name: _read_column(column) for column in entry.columns},
         outcome=_read_outcome(entry.outcome),
-        strata=read_design(entry.strata),
+        strata=_read_design(entry.strata),
         groups=None if entry.groups is None else _read_groups(entry.groups),
-        shift=read_design(entry.shift),
-        scale=read_design(entry.scale),
+        shift=_read_design(entry.shift),
+        scale=_read_design(entry.scale),
         weights=entry.weights,
     )
 
 
-def write_design(design: Design) -> saved.Design:
-    """Return the entry of a design."""
+def _write_design(design: Design) -> saved.Design:
     blocks = [saved.Block(term=block.term, codings=list(map(_write_coding, block.codings))) for block in design.blocks]
-    return saved.Design(blocks=blocks, names=design.all_names, kept=design.kept)
+    return saved.Design(blocks=blocks, all_names=design.all_names, kept=design.kept)
 
 
-def read_design(entry: saved.Design) -> Design:
-    """Return the design of an entry."""
+def _read_design(entry: saved.Design) -> Design:
     blocks = [Block(term=block.term, codings=list(map(_read_coding, block.codings))) for block in entry.blocks]
-    return Design(blocks=blocks, all_names=entry.names, kept=entry.kept)
+    return Design(blocks=blocks, all_names=entry.all_names, kept=entry.kept)
 
 
 def _write_coding(coding: Coding) -> saved.Coding:
@@ -92,7 +90,7 @@ def _read_formula(entry: saved.Formula) -> Parsed:
         scale=entry.scale,
         offsets=entry.offsets,
         networks=tuple(
-            Network(label=term.label, intercept=term.intercept, inputs=term.inputs, texts=term.texts)
+            NetworkTerm(label=term.label, intercept=term.intercept, inputs=term.inputs, texts=term.texts)
             for term in entry.networks
         ),
     )

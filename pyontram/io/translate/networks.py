@@ -16,7 +16,7 @@ def write_ensemble(ensemble: Ensemble) -> saved.Networks:
     """Return the entry of an ensemble, with the weights of the user's own modules but not their code."""
     architecture, layout, history = ensemble.architecture, ensemble.layout, ensemble.history
     return saved.Networks(
-        terms=[write_term(*pair, architecture.rows) for pair in zip(architecture.terms, architecture.shapes)],
+        terms=[write_term(term) for term in architecture.terms],
         members=architecture.members,
         intercept_outputs=architecture.intercept_outputs,
         heads=architecture.heads,
@@ -31,7 +31,6 @@ def write_ensemble(ensemble: Ensemble) -> saved.Networks:
         training=saved.Training(
             seed=ensemble.seed,
             device=ensemble.device,
-            rows=architecture.rows,
             epochs=history.epochs,
             loss=history.training,
             held_out_loss=history.held_out,
@@ -48,15 +47,12 @@ def write_ensemble(ensemble: Ensemble) -> saved.Networks:
 def read_ensemble(entry: saved.Networks, nets: Mapping[str, Any]) -> Ensemble:
     """Return the ensemble of an entry. ``nets`` holds the user's own modules."""
     training = entry.training
-    terms, shapes = zip(*map(read_term, entry.terms))
     return Ensemble(
         architecture=Architecture(
-            terms=list(terms),
+            terms=[read_term(term) for term in entry.terms],
             members=entry.members,
             intercept_outputs=entry.intercept_outputs,
             heads=entry.heads,
-            rows=training.rows,
-            shapes=list(shapes),
         ),
         layout=Layout(
             start=entry.start,

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pyontram as pt
-from pyontram.fit.neural.shapes import WIDE_FROM
+from pyontram.fit.neural.networks.convolutions import WIDE_FROM
 from pyontram.fit.neural.training import Trainer, gather
 
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import pyontram as pt
-from pyontram.data.inputs.overlap import refuse_training_rows
 from pyontram.fit.neural.folds import assign_folds, training_folds
+from pyontram.inference.overlap import refuse_training_rows
 from tests.conftest import simulate
 
 
@@ -25,7 +25,8 @@ def repeated(pictures=60, times=5):
 
 def folds_of(formula, data, **options):
     model = pt.Polr(formula, data, **options)
-    table, _, folds = training_folds(model.prepared.encoder(), model.prepared.tables.parts[0], 5, 0)
+    prepared = model.prepared
+    table, _, folds = training_folds(prepared.parsed, prepared.tables.parts[0], prepared.rows.parts[0], 5, 0)
     return pd.Series(folds, table.index)
 
 

@@ -15,7 +15,7 @@ from torch import nn
 
 import pyontram as pt
 from pyontram.fit.neural.members import has_bfloat16
-from tests.data.inputs.test_backbones import noise, vision
+from tests.fit.neural.inputs.test_backbones import noise, vision
 from tests.fit.neural.launch import run_twice
 
 QUICK = {"seed": 0, "progress": False, "epochs": 2, "ensemble": 2}

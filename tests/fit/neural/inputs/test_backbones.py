@@ -16,7 +16,7 @@ from safetensors.numpy import load_file, save_file
 import pyontram as pt
 from pyontram.data.inputs.pretrained import Backbone, stable_state
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIXTURES = Path(__file__).parents[3] / "fixtures"
 QUICK = {"seed": 0, "progress": False, "epochs": 1, "ensemble": 1}
 SIZES = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 32, "patch_size": 8}
 CPU = torch.device("cpu")
@@ -41,7 +41,7 @@ def noise(*shape):
 
 def pixels_for(folder, data):
     fit = pt.Polr("y ~ cs(img)", data, nets={"img": folder}).fit(**QUICK)
-    images = fit.fitted.ensemble.architecture.terms[0].branches[0].source
+    images = fit.fitted.ensemble.architecture.terms[0].inputs[0].format
     return images.encode(fit.fitted.encoder.table(data)).batch(torch.arange(len(data)), CPU).numpy()
 
 
@@ -133,7 +133,7 @@ def test_a_revision_is_followed_and_shown(tmp_path, monkeypatch):
     for revision, shown, mean in (("a" * 40, "aaaaaaa", 0.1), (None, "bbbbbbb", 0.2)):
         fit = pt.Polr("y ~ cs(img)", data, nets={"img": pt.Pretrained("tiny/vit", revision=revision)}).fit(**QUICK)
         assert f"tiny/vit at {shown}" in str(fit.summary())
-        assert fit.fitted.ensemble.architecture.terms[0].branches[0].source.mean == pytest.approx([mean] * 3)
+        assert fit.fitted.ensemble.architecture.terms[0].inputs[0].format.mean == pytest.approx([mean] * 3)
     with pytest.raises(pt.PyontramError, match="is a folder"):
         Backbone.fetch(tmp_path, text=False, revision="main")
 

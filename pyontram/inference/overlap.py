@@ -35,7 +35,7 @@ def refuse_training_rows(parsed: Parsed, training: Table, new: Table) -> None:
 
 def _contents(parsed: Parsed, table: Table) -> pd.DataFrame:
     """Return, for each row, a hash of its predictors, a hash of its outcome, and its weight."""
-    frame = pd.DataFrame(table.columns | fingerprints.by_column(parsed, table))
+    frame = pd.DataFrame(table.columns | fingerprints.by_column(parsed.texts, table))
     frame = frame.apply(lambda column: pd.Series(np.asarray(column))).astype(str)  # a level by its label
     x, y = (
         pd.util.hash_pandas_object(frame[list(names)], index=False).to_numpy() if names else 0

@@ -1,63 +1,26 @@
-"""Each kind of network input as a matrix of numbers, in which the search looks for signal."""
+"""Images as fixed numbers: pixels at several resolutions, and the answers of filters for spots, lines and textures."""
 
 import math
-from functools import singledispatch
-from typing import Any
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pyontram.data.inputs.image import Pixels
-from pyontram.data.inputs.tabular import Features
-from pyontram.data.inputs.text import Bags
-from pyontram.fit.sieve.span import single
-
-COMMON_WORDS = 1_500
 FILTER_SIDE = 7
 ANGLES = 8
-PIXELS_AT_ONCE = 2**16
 
 
-@singledispatch
-def describe(store: Any, rows: np.ndarray) -> Tensor:
-    """Return ``(rows, descriptors)``. The tokens of a fine-tuned encoder have none, since its words stand for it."""
-    return torch.zeros(len(rows), 0, dtype=torch.float32)
-
-
-@describe.register
-def _columns(store: Features, rows: np.ndarray) -> Tensor:
-    """Scaled columns, or a frozen backbone's features."""
-    return store.values[rows]
-
-
-@describe.register
-def _words(store: Bags, rows: np.ndarray) -> Tensor:
-    """Whether a text has each common word or pair, and how many it has of the 100, 300, 1,000, ... commonest."""
-    present = store.weights[rows] > 0
-    ranked = np.argsort(-present.sum(axis=0), kind="stable")
-    counts = [present[:, ranked[:most]].sum(axis=1) for most in (100, 300, 1_000, 3_000, len(ranked))]
-    return single(np.column_stack([present[:, ranked[: min(COMMON_WORDS, len(rows))]].toarray(), *counts]))
-
-
-@describe.register
-def _pictures(store: Pixels, rows: np.ndarray) -> Tensor:
-    """Pixels at several resolutions, and the answers of fixed filters for spots, lines, edges and textures."""
-    height, width = store.values.shape[1:3]
-    batches = torch.from_numpy(rows).split(max(PIXELS_AT_ONCE // (height * width), 1))
-    filters = _filters()
-    return torch.cat([_of_pictures(store.batch(batch, torch.device("cpu")), filters) for batch in batches])
-
-
-def _of_pictures(images: Tensor, filters: Tensor) -> Tensor:
+def describe(images: Tensor) -> Tensor:
+    """Return ``(n, descriptors)`` for images of shape ``(n, channels, height, width)``."""
     grey = images.mean(dim=1, keepdim=True)
     parts = [_pooled(grey, side) for side in (1, 2, 8, 16, 32)] + [_pooled(images, 4)]
     parts += [(_pooled(grey.square(), side) - _pooled(grey, side).square()).abs().sqrt() for side in (1, 2, 4)]
     # The filters run at full resolution, then at half and a quarter of it while the image is large enough.
     for scale in range(3):
         padded = functional.pad(grey, (FILTER_SIDE // 2,) * 4, mode="replicate")
-        answers = functional.conv2d(padded, filters)
+        answers = functional.conv2d(padded, _filters())
         # The extremes find a small feature wherever it lies; the mean size by region measures texture.
         parts += [answers.amax(dim=(2, 3)), answers.amin(dim=(2, 3))]
         sizes = _pooled(answers.abs_(), 4 if scale == 0 else 2)
@@ -72,6 +35,7 @@ def _pooled(images: Tensor, side: int) -> Tensor:
     return functional.adaptive_avg_pool2d(images, (min(side, images.shape[2]), min(side, images.shape[3])))
 
 
+@cache
 def _filters() -> Tensor:
     """Return ``(filters, 1, side, side)``. Each sums to 0, so that it ignores brightness."""
     down, across = np.indices((FILTER_SIDE, FILTER_SIDE)) - FILTER_SIDE // 2
@@ -90,4 +54,4 @@ def _filters() -> Tensor:
         line, flanks = np.exp(-(distance**2) / 0.3), np.exp(-(distance**2) / 1.5)
         filters += [line / line.sum() - flanks / flanks.sum(), distance * flanks]
     stacked = np.array(filters)
-    return single(stacked - stacked.mean(axis=(1, 2), keepdims=True))[:, None]
+    return torch.from_numpy((stacked - stacked.mean(axis=(1, 2), keepdims=True)).astype(np.float32))[:, None]

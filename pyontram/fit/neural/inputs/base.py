@@ -1,0 +1,125 @@
+"""What a kind of network input provides. No code outside its own file asks which kind an input is."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from pyontram.data.inputs.options import Pretrained
+from pyontram.data.inputs.repeats import Repeats
+from pyontram.data.inputs.store import Store
+from pyontram.data.table import Table
+from pyontram.errors import PyontramError
+from pyontram.fit.neural.networks.base import Network
+from pyontram.fit.neural.networks.own import OwnModule
+from pyontram.formula.encoder import Encoder
+from pyontram.formula.evaluate import Evaluator
+from pyontram.formula.parts import NetworkTerm
+
+
+@dataclass(frozen=True)
+class Request:
+    """A ``cs()`` or ``ci()`` whose inputs are to be learnt from the training ``table``, with the user's ``nets``."""
+
+    term: NetworkTerm
+    encoder: Encoder
+    table: Table
+    nets: Mapping[str, Any]
+    device: torch.device
+    progress: bool
+
+    @property
+    def keys(self) -> list[str]:
+        """The names under which ``nets`` may speak of this term: its label and its columns."""
+        return [self.term.label, *self.encoder.parsed.columns([*self.term.inputs, *self.term.texts])]
+
+    def own_module(self, reads_pixels: bool = False) -> OwnModule | None:
+        """Return the settings of the user's own module, if ``nets`` gives one for this term."""
+        key = next((key for key in self.keys if isinstance(self.nets.get(key), nn.Module)), None)
+        return None if key is None else OwnModule(key, reads_pixels)
+
+    def cells(self, expression: str) -> np.ndarray | None:
+        """Return the cells of an argument that is a column of objects, such as arrays, files or free text."""
+        name = self.encoder.parsed.column(expression)
+        return self.table.columns[name] if name is not None and self.encoder.schema[name].kind == "objects" else None
+
+    def choice(self, name: str, *allowed: type) -> Any:
+        """Return what ``nets`` gives for a column or its term, which must be a module or of an ``allowed`` type."""
+        value = self.nets.get(name, self.nets.get(self.term.label))
+        value = Pretrained(value) if isinstance(value, str | os.PathLike) else value
+        if value is not None and not isinstance(value, (nn.Module, *allowed)):
+            kinds = ", ".join(["a torch.nn.Module", *(f"pt.{kind.__name__}(...)" for kind in allowed)])
+            raise PyontramError(f"nets gives {value!r} for {name!r}, which takes only {kinds}.")
+        return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input(ABC):
+    """One input of a term: how its rows are read, and the settings of the ``network`` that reads them.
+
+    A subclass is a frozen dataclass of numbers, text, arrays and such dataclasses, and it narrows the type of
+    ``network`` to the kinds that it uses. A saved model holds those fields under the name ``kind``.
+    """
+
+    kind: ClassVar[str]
+    adds_to_previous: ClassVar[bool] = False
+    """Whether its network's output is added to that of the input before it, instead of being fused with it."""
+
+    network: Network
+    repeats: Repeats = field(default_factory=Repeats)
+
+    @classmethod
+    @abstractmethod
+    def claims(cls, request: Request, expression: str) -> bool:
+        """Return whether an argument of the term is of this kind."""
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, request: Request, expressions: list[str]) -> Iterator[tuple["Input", Store]]:
+        """Yield the inputs for the arguments that this kind claimed, each with its encoded training rows."""
+
+    @abstractmethod
+    def read(self, evaluator: Evaluator, table: Table) -> Store:
+        """Return the rows of any table, read as the training rows were."""
+
+    @property
+    @abstractmethod
+    def row_shape(self) -> tuple[int, ...]:
+        """The shape of one row that ``read`` gives."""
+
+    @property
+    @abstractmethod
+    def what(self) -> str:
+        """What the summary calls the input, such as "3 columns"."""
+
+    def remarks(self) -> Iterator[str]:
+        """Say what the network did not see of its input."""
+        yield from ()
+
+    @property
+    def expressions(self) -> list[str]:
+        """The expressions that ``read`` evaluates, which loading checks against the allow-list."""
+        return []
+
+    @property
+    def identity(self) -> Any:
+        """What tells one training run from another, without numbers whose last bits differ between machines."""
+        return self.describe(), self.network.identity
+
+    def picture(self, table: Table, row: int) -> np.ndarray | None:
+        """Return a row as height × width × channels in shares of white, if it can be shown so."""
+        return None
+
+    def encode(self, evaluator: Evaluator, table: Table, device: torch.device) -> Store:
+        """Return the rows of any table as the network takes them."""
+        return self.network.prepare(self.read(evaluator, table), device)
+
+    def describe(self) -> str:
+        """Return the summary's words on the input and its network."""
+        remarks = "; ".join([*self.remarks(), *self.repeats.remarks()])
+        return f"{self.network.name} on {self.what}" + (f" ({remarks})" if remarks else "")

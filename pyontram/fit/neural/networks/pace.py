@@ -1,0 +1,37 @@
+"""The batch size and the default number of epochs that each kind of network asks for."""
+
+import math
+from typing import NamedTuple
+
+LEAST_EPOCHS = 20
+LARGE_TABLE = 50_000
+"""Rows from which batches are large, and fewer passes are enough."""
+
+
+class Pace(NamedTuple):
+    """All networks of a model train together, at the pace of the one with the highest ``cost``."""
+
+    cost: int
+    batch: int
+    epochs: int
+
+
+def on_features(rows: int, words: bool = False) -> Pace:
+    """Take about 600 steps, or half as many for a large table or for ``words``, which overfit early."""
+    batch = 128 if rows < 5_000 else 256 if rows < LARGE_TABLE else 1024
+    steps_per_epoch = math.ceil(rows / batch)
+    epochs = max(LEAST_EPOCHS, math.ceil(600 / steps_per_epoch))
+    if words or rows > LARGE_TABLE:
+        epochs //= 2
+    return Pace(cost=2 if words else 1, batch=batch, epochs=epochs)
+
+
+def on_pixels(rows: int, extra_epochs: int = 0) -> Pace:
+    """Show about 12,000 images, in 100 epochs at most."""
+    epochs = max(LEAST_EPOCHS, min(math.ceil(12_000 / rows), 100))
+    return Pace(cost=3, batch=64 if rows > 1_000 else 32, epochs=epochs + extra_epochs)
+
+
+def fine_tuning(rows: int) -> Pace:
+    """Show about 2,000 rows, in three epochs at least."""
+    return Pace(cost=4, batch=16, epochs=max(3, math.ceil(2_000 / rows)))
