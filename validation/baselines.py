@@ -15,6 +15,7 @@ import pandas as pd
 
 import pyontram as pt
 from pyontram.core.distribution import tensor
+from pyontram.fit.choice import BEYOND_STEPS
 
 GOAL = 0.98
 SHAPES = {
@@ -105,11 +106,14 @@ def agrees(fit: pt.Results, steps: pt.Results) -> bool:
     return bool((distance <= np.fmax(steps.bse / 4, 0.02 * steps.params.abs())).all())
 
 
-def compare(seed: int, most_rows: int) -> dict:
+def compare(seed: int, most_rows: int) -> dict | None:
+    """Return how the default did on one draw; ``None`` if truncation leaves no step fit to compare with."""
     case = draw(seed, most_rows)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pt.PyontramWarning)
         default = case.fit()
+        if default.fitted.choice == BEYOND_STEPS:
+            return None
         smooth = default.fitted.likelihood == "density"
         steps = case.fit(baseline="steps") if smooth else default
     size = f"{10 ** int(np.log10(max(len(case.data) / 5, 10))) * 5:,} rows or more"
@@ -128,7 +132,7 @@ def main() -> int:
     parser.add_argument("--most-rows", type=int, default=50_000)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.draws)
-    results = pd.DataFrame([compare(seed, arguments.most_rows) for seed in seeds])
+    results = pd.DataFrame(filter(None, (compare(seed, arguments.most_rows) for seed in seeds)))
     table = results.explode("group").groupby("group")
     print(table.agg(draws=("agrees", "size"), smooth=("smooth", "mean"), agrees=("agrees", "mean")).round(3))
     print("Seeds that disagree:", *results["seed"][~results["agrees"]])

@@ -24,6 +24,7 @@ from pyontram.core.rows import Rows
 from pyontram.data.partitions import HELD_CELLS, Partitions
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError
+from pyontram.fit import truncation
 from pyontram.fit.classical.problem import Problem
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.posing import pose
@@ -45,6 +46,7 @@ MISSPECIFIED, MISSPECIFIED_ERRORS, SMALL_SAMPLE = 1.3, 2.5, 1_000
 A small sample then keeps tram's numbers, unless a coefficient is this many errors from the step fit's."""
 TRIAL_ROWS, TRIAL_STEPS, TRIAL_COLUMNS = 5_000, 250, 100
 ALIKE = "the outcome has no heavy ties, and trial fits with steps came out alike"
+BEYOND_STEPS = "steps could say nothing of the outcome beyond the truncation"
 
 
 def outcome_rows(evaluator: Evaluator, outcome: Ordinal | Continuous, table: Table) -> Rows:
@@ -60,8 +62,19 @@ def choose(
     outcome: Continuous,
     groups: Groups | None,
     marginal: Marginal,
+) -> tuple[Recipe, str]:
+    """Return the recipe with its kind of h settled, and the reason as a clause."""
+    if truncation.hidden_from_steps(family, training, outcome, groups):
+        rows = _trial_sample(training, outcome)
+        return truncation.smooth_recipe(family, recipe, marginal, rows, training.parsed.response), BEYOND_STEPS
+    steps, reason = _needs_steps(family, recipe, training, outcome, groups, marginal)
+    return replace(recipe, baseline="steps" if steps else "smooth"), reason
+
+
+def _needs_steps(
+    family: Family, recipe: Recipe, training: Training, outcome: Continuous, groups: Groups | None, marginal: Marginal
 ) -> tuple[bool, str]:
-    """Return whether to take steps, and the reason as a clause."""
+    """Return whether to take steps, and why."""
     parsed = training.parsed
     factors = groups is not None and not groups.numeric
     if family.name == "Coxph" and factors:
@@ -69,9 +82,7 @@ def choose(
     late = "entry" in parsed.roles and (family.name == "Coxph" or parsed.form != "plain")
     if late and (groups is not None or not parsed.strata):
         return True, "the rows have entry times, before which a smooth h is poorly determined"
-    rows = Rows.stack(training.tables.collect(partial(_trial_rows, training.evaluator, outcome, training.shift)))
-    picked, weights = _thinning(rows)
-    rows = replace(rows.take(picked), weights=weights)
+    rows = _trial_sample(training, outcome)
     exact = Tally.of(rows.response.upper[rows.response.known], rows.frequencies[rows.response.known])
     if exact.weights.max(initial=0) >= max(TIED_ROWS, TIED_SHARE * exact.weights.sum()):
         share = exact.weights.max() / exact.weights.sum()
@@ -86,10 +97,17 @@ def choose(
     if parsed.form == "interval" and (seen := np.isfinite(ends).sum()) <= smooth.size:
         return True, f"the intervals have only {seen} distinct ends, too few to determine a smooth h between them"
     if parsed.roles.keys() & {"entry", "exit"} and parsed.form == "plain":
-        return False, "steps could say nothing of the outcome beyond the truncation"
+        return False, BEYOND_STEPS
     if misfit := _misfit(family, smooth, replace(rows.select(shift=[]), offset=None)):
         return True, misfit
     return _disagreement(family, smooth, rows) or (False, ALIKE)
+
+
+def _trial_sample(training: Training, outcome: Continuous) -> Rows:
+    """Return the rows of the trial fits."""
+    rows = Rows.stack(training.tables.collect(partial(_trial_rows, training.evaluator, outcome, training.shift)))
+    picked, weights = _thinning(rows)
+    return replace(rows.take(picked), weights=weights)
 
 
 def _trial_rows(evaluator: Evaluator, outcome: Continuous, shift: Design, table: Table) -> Rows:

@@ -21,7 +21,7 @@ from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError, listing
-from pyontram.fit import choice, findings
+from pyontram.fit import choice, findings, truncation
 from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.classical.problem import coded
 from pyontram.fit.posing import pose
@@ -42,6 +42,7 @@ class Prepared:
     """A model's training data, read and checked once.
 
     Attributes:
+        recipe: The options of h, with its kind settled; ``None`` for an ordinal outcome.
         sample: How many rows were used, and the kinds of observation among them.
         basis: The basis of h or, for steps, the options by which a fitter finds them.
         choice: Why ``baseline="auto"`` took this kind of h.
@@ -140,7 +141,19 @@ def prepare(
     notes = [*findings.missing_inputs(training), *h.notes, *_notes_on_strata(training, strata, h)]
     designs, corners, rows = _matrices(training, h.outcome, h.basis, h.groups)
     return Prepared(
-        family, recipe, nets, training, h.sample, h.outcome, h.basis, h.choice, h.groups, designs, corners, rows, notes
+        family,
+        h.recipe,
+        nets,
+        training,
+        h.sample,
+        h.outcome,
+        h.basis,
+        h.choice,
+        h.groups,
+        designs,
+        corners,
+        rows,
+        notes,
     )
 
 
@@ -153,6 +166,7 @@ class _Settled(NamedTuple):
     notes: list[str]
     choice: str = ""
     groups: Groups | None = None
+    recipe: Recipe | None = None
 
 
 def _ordinal(training: Training, levels: Any) -> _Settled:
@@ -170,7 +184,7 @@ def _ordinal(training: Training, levels: Any) -> _Settled:
 def _continuous(
     family: Family, recipe: Recipe, training: Training, strata: Groups | None, first: Prepared | None
 ) -> _Settled:
-    """Take steps or a smooth h: as the ``first`` fit did, as the recipe asks, or by the rule in ``choice``."""
+    """Take steps or a smooth h, as the recipe asks or by the rule in ``choice``. A refit's recipe is settled."""
     parsed, log = training.parsed, bool(recipe.log_first)
     extent = Extent.of(Continuous(log), training.evaluator, training.tables)
     # Rows that are left-censored at 0 lie below it, as in a Tobit model.
@@ -181,18 +195,21 @@ def _continuous(
     survival = parsed.form != "plain" or "entry" in parsed.roles
     marginal = Marginal(responses.collect(_tally), sample.used, survival)
 
-    steps, reason = recipe.baseline == "steps", ""
-    if first is not None:
-        steps, reason = isinstance(first.basis, StepOptions), first.choice
-    elif recipe.baseline == "auto":
-        steps, reason = choice.choose(family, recipe, training, outcome, strata, marginal)
-    if steps:
+    reason = "" if first is None else first.choice
+    if recipe.baseline == "auto":
+        recipe, reason = choice.choose(family, recipe, training, outcome, strata, marginal)
+    if recipe.baseline == "steps":
+        if first is None and truncation.hidden_from_steps(family, training, outcome, strata):
+            raise PyontramError(
+                f"Nearly all rows of {parsed.response} are truncated, and steps say nothing of h beyond the "
+                'truncation, on which the coefficients of this model depend. Use baseline="smooth".'
+            )
         own_steps = not parsed.networks and (first is None or first.groups is not None)
         groups = strata if own_steps else None
         options = choice.step_options(family, recipe, training, groups, sample)
         if first is not None and isinstance(first.basis, StepOptions):
             options = replace(first.basis, strata=options.strata)
-        return _Settled(outcome, sample, options, [], reason, groups)
+        return _Settled(outcome, sample, options, [], reason, groups, recipe)
 
     basis, notes = recipe.build(marginal, parsed.response), []
     if basis.inner is not None and marginal.crowded(len(basis.inner.coefficients) - 1):
@@ -201,7 +218,7 @@ def _continuous(
             'resolve, so the coefficients may be far off. Look for an outlier, or pass baseline="steps".'
         )
     basis = replace(basis, reach=Reach(0.0 if time else -np.inf, extent.most, extent.open_above))
-    return _Settled(Continuous(log, starts_at_zero=time, time=time), sample, basis, notes, reason)
+    return _Settled(Continuous(log, starts_at_zero=time, time=time), sample, basis, notes, reason, None, recipe)
 
 
 def _responses(training: Training, outcome: Ordinal | Continuous) -> tuple[Partitions[Rows], Sample]:

@@ -53,6 +53,7 @@ class Link(ABC):
     Attributes:
         formula: F as the summary prints it, with ``{}`` for its argument.
         log_concave: Whether log f is concave, so that a likelihood without truncation has one peak (Pratt 1981).
+        cancels_at: The truncation point, ``"entry"`` or ``"exit"``, at which the value of h cancels, if any.
     """
 
     formula: str
@@ -60,6 +61,7 @@ class Link(ABC):
     median = 0.0
     mean = 0.0
     log_concave = True
+    cancels_at: str | None = None
 
     @abstractmethod
     def tail(self, z: Tensor) -> Derivatives:

@@ -16,6 +16,7 @@ class MaximumExtreme(Link):
     symmetric = False
     median = -_MINIMUM.median
     mean = -_MINIMUM.mean
+    cancels_at = "exit"
 
     def tail(self, z: Tensor) -> Derivatives:
         return _MINIMUM.mirrored_tail(z)

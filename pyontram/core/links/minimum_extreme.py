@@ -20,6 +20,7 @@ class MinimumExtreme(Link):
     symmetric = False
     median = math.log(math.log(2))
     mean = -np.euler_gamma
+    cancels_at = "entry"
 
     def tail(self, z: Tensor) -> Derivatives:
         hazard = torch.exp(z.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT))

@@ -40,3 +40,18 @@ def test_a_far_row_between_two_finite_steps_is_no_separation():
     rng = np.random.default_rng(0)
     x = np.append(rng.normal(size=60), [60, 140])
     assert pt.Colr("y ~ x", {"x": x, "y": x + rng.logistic(size=62)}, baseline="steps").fit().converged
+
+
+@pytest.mark.parametrize(
+    ("response", "seen"),
+    [("Truncated(y, left=0.05)", "y > 0"), ("Truncated(y, right=0.25)", "y < 0.25"), ("Surv(a, z, e)", "z > a")],
+)
+def test_truncation_of_every_row_is_not_ignored(response, seen):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    z = x + rng.normal(size=3000)
+    data = pd.DataFrame({"x": x, "z": z, "y": z.round(1), "a": rng.uniform(size=3000), "e": 1}).query(seen)
+    fit = pt.BoxCox(f"{response} ~ x", data).fit()
+    assert abs(fit.params["x"] - 1) < 2 * fit.bse["x"] < 0.4
+    with pytest.raises(pt.PyontramError, match="are truncated"):
+        pt.BoxCox(f"{response} ~ x", data, baseline="steps")

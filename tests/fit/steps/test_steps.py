@@ -52,8 +52,9 @@ def test_late_entry_gives_the_product_limit_estimate(data):
 
 def test_a_risk_set_that_empties_does_not_end_the_curve(data):
     data.loc[0, ["entry", "time", "event"]] = 0.01, 0.02, True
-    fit, rest = (pt.Colr("Surv(entry, time, event) ~ x", rows, **STEPS).fit() for rows in (data, data[1:]))
-    assert fit.converged and abs(fit.params["x"] - rest.params["x"]) < fit.bse["x"] / 2
+    fit, rest = (pt.Colr("Surv(entry, time, event) ~ 1", rows, **STEPS).fit() for rows in (data, data[1:]))
+    assert fit.converged
+    assert_allclose(*(each.predict(data[:1], type="survivor", at=[2.5, 3]) for each in (fit, rest)), atol=0.05)
 
 
 def test_interval_censoring_gives_turnbulls_estimate(data):
