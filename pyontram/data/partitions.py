@@ -50,4 +50,5 @@ class DaskPartitions(Partitions[Part]):
 
 
 def is_dask(data: Any) -> bool:
+    """Recognise a Dask frame without importing Dask."""
     return hasattr(data, "to_delayed") and hasattr(data, "columns")

@@ -11,6 +11,7 @@ import pandas as pd
 from pyontram.data.table import NUMERIC, Table, plain_levels
 from pyontram.errors import PyontramError, listing
 
+_UNSEEN = -2
 _IMAGE_FILE = re.compile(r".*\.(jpe?g|png|gif|bmp|tiff?|webp|p[bgp]m|jp2|avif)\s*", re.IGNORECASE | re.DOTALL)
 _SCAN_FILE = re.compile(
     r".*\.(nii|dcm|dicom|ima|mh[ad]|nrrd|nhdr|mg[hz]|mnc|hdr|img|svs|ndpi|mrxs|czi|nd2|heic"  # volumes, slides
@@ -48,6 +49,7 @@ def describe(table: Table, free_text: Collection[str] = (), inputs: Collection[s
 
 
 def are_image_files(values: list[Any]) -> bool:
+    """Return whether these mostly name image files."""
     return _mostly(_IMAGE_FILE, values)
 
 
@@ -111,10 +113,11 @@ def level_codes(values: Any, levels: list[Any], name: str, remedy: str | None = 
     else:
         codes, labels = pd.factorize(values)
     position = {level: at for at, level in enumerate(levels)}
-    found = np.array([position.get(label, -2) for label in plain_levels(labels.tolist())] + [-1], dtype=np.int32)
+    # The code of a missing value is −1, which picks the last entry.
+    found = np.array([*(position.get(label, _UNSEEN) for label in plain_levels(labels.tolist())), -1], dtype=np.int32)
     result = found[codes]
-    if found.min() == -2 and (result == -2).any():
-        unseen = labels[np.unique(codes[result == -2])]
+    if found.min() == _UNSEEN and (result == _UNSEEN).any():
+        unseen = labels[np.unique(codes[result == _UNSEEN])]
         remedy = remedy or "The fit never saw it: correct or drop these rows."
         raise PyontramError(f"{name} has the value {listing(unseen)}, not among its levels {listing(levels)}. {remedy}")
     return result

@@ -42,6 +42,7 @@ class Table:
         return len(self.index)
 
     def take(self, rows: np.ndarray) -> "Table":
+        """Return the rows at these positions."""
         return replace(
             self,
             columns={name: values[rows] for name, values in self.columns.items()},
@@ -149,6 +150,7 @@ def _series(frame: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _convert(name: str, series: pd.Series) -> tuple[Any, str]:
+    """Return a column as float64, a categorical or objects, and its kind."""
     if isinstance(series.dtype, pd.ArrowDtype) and hasattr(series.dtype.pyarrow_dtype, "index_type"):
         series = require("pyarrow", "files").array(series).to_pandas()  # a dictionary becomes a categorical
     dtype = series.dtype
@@ -180,6 +182,7 @@ def _convert(name: str, series: pd.Series) -> tuple[Any, str]:
 
 
 def _convert_input(name: str, values: Any, index: pd.Index) -> tuple[Any, str]:
+    """The same for an entry of ``inputs``, which must match the frame row for row."""
     # Neither labels nor positions can be trusted here: pandas.Series(list) has labels that mean nothing.
     if isinstance(values, pd.Series | pd.DataFrame) and not values.index.equals(index):
         raise PyontramError(
@@ -206,6 +209,7 @@ def _gaps(values: Any) -> np.ndarray | None:
 
 
 def _weights(frame: pd.DataFrame, weights: Any) -> np.ndarray:
+    """Return the weights, given as a column's name or an array, as checked numbers."""
     if isinstance(weights, str):
         label, series = f"The weights {weights!r}", _series(frame, weights)
     elif np.shape(weights) != (len(frame),):

@@ -64,6 +64,7 @@ def unwrap(value: Any) -> tuple[Any, bool]:
 
 
 def hash_levels(values: np.ndarray, levels: int) -> np.ndarray:
+    """Return the bucket that formulaic's ``hashed`` gives each value."""
     return TRANSFORMS["hashed"](values, levels).__wrapped__ if len(values) else np.zeros(0, dtype=int)
 
 
@@ -83,6 +84,7 @@ def contrast_coding(contrasts: Any, levels: list[Any], reduced: bool) -> tuple[l
 
 
 def contrasts_span_intercept(contrasts: Any) -> bool:
+    """Return whether a factor so coded loses a column beside an intercept. A matrix of the user's does not."""
     return not isinstance(_as_contrasts(contrasts), CustomContrasts)
 
 

@@ -47,6 +47,7 @@ class Coding:
 
     @property
     def sparse(self) -> bool:
+        """Whether the indicators are stored as one entry per row."""
         return self.table is not None and self.table.ndim == 1 and len(self.table) >= SPARSE_FROM
 
 
@@ -59,6 +60,7 @@ class Block:
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return math.prod(len(coding.suffixes) for coding in self.codings)
 
 
@@ -185,6 +187,7 @@ def _describe(expression: str, evaluator: Evaluator, table: Table) -> tuple[Fact
 def _learn_factor(
     expression: str, evaluator: Evaluator, schema: Mapping[str, Column], tables: Partitions[Table]
 ) -> Factor:
+    """Return the levels or the columns of one expression, from all partitions."""
     name = evaluator.parsed.column(expression)
     if name is not None and schema[name].kind in (*NUMERIC, "objects"):
         return Factor(None, [""], False)
@@ -207,7 +210,7 @@ def _learn_factor(
 
 def _coding(expression: str, factor: Factor, reduced: bool, evaluator: Evaluator) -> Coding:
     if factor.levels is None:
-        return Coding(expression, factor.suffixes[reduced:])
+        return Coding(expression, factor.suffixes[1:] if reduced else factor.suffixes)
     try:
         suffixes, table = compat.contrast_coding(factor.contrasts, factor.levels, reduced)
     except (ValueError, TypeError) as error:
@@ -233,8 +236,10 @@ def _entries(coding: Coding, value: Any, evaluator: Evaluator, table: Table) -> 
 
 
 def _check_width(terms: Sequence[Term], factors: dict[str, Factor], evaluator: Evaluator, rows: int) -> None:
+    """Refuse too many coefficients, or an identifier, before any matrix is made."""
+
     def size(factor: Factor) -> int:
-        return len(factor.levels or factor.suffixes) - factor.spans_intercept
+        return len(factor.levels or factor.suffixes) - int(factor.spans_intercept)
 
     widths = [math.prod(size(factors[expression]) for expression in term) for term in terms]
     if (total := sum(widths)) > limits.PARAMETERS:

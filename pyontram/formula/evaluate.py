@@ -105,6 +105,7 @@ class Evaluator:
         return values
 
     def _guarded(self, expression: str, compute: Any) -> Any:
+        """Compute, and turn any failure into an error that names the term."""
         try:
             with np.errstate(all="ignore"):
                 return compute()
@@ -120,6 +121,7 @@ class Evaluator:
             raise PyontramError(f"Cannot compute the term {self.parsed.label(expression)}: {reason}.") from error
 
     def _walk(self, node: Any, table: Any) -> Any:
+        """Return the value of one node of a syntax tree that the allow-list has passed."""
         match node:
             case ast.Constant():
                 return node.value
@@ -143,6 +145,7 @@ class Evaluator:
         return self._call(node, table)
 
     def _call(self, node: ast.Call, table: Table) -> Any:
+        """Apply a function of the user's, a transform with its learnt state, or a listed function."""
         name = ast.unparse(node.func)
         if name in self.context:
             arguments, keywords = self._arguments(node.args, node, table)
@@ -197,6 +200,7 @@ def _check_sizes(name: str, arguments: list[Any], keywords: dict[str, Any]) -> N
 
 
 def _compare(operator: ast.cmpop, left: Any, right: Any) -> Any:
+    """Compare row by row, and refuse what would be false in every row without a word."""
     if isinstance(operator, ast.In | ast.NotIn):
         members = right if isinstance(right, list) else [right]
         if not members or not all(isinstance(member, str | int | float) for member in members):

@@ -25,6 +25,7 @@ class Coded:
 
 
 def uncoded(value: Any) -> Any:
+    """Return the values of a factor, or any other value as it is."""
     return value.values if isinstance(value, Coded) else value
 
 

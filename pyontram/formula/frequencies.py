@@ -19,13 +19,16 @@ class Counted(Tally):
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray | None) -> "Counted":
+        """Count the values; without ``weights``, each row once."""
         return cls(**vars(Tally.of(values, weights)))
 
     @property
     def total(self) -> float:
+        """The number of copies."""
         return float(self.weights.sum())
 
     def between(self, lowest: float, highest: float) -> "Counted":
+        """Return the part within a closed range."""
         inside = (self.values >= lowest) & (self.values <= highest)
         if not inside.any():
             raise ValueError(f"no value lies between {lowest:g} and {highest:g}")

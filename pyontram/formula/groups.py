@@ -58,6 +58,7 @@ class Groups:
         return found.astype(np.int64)
 
     def labels(self, evaluator: Evaluator) -> list[str]:
+        """Return each group as "sex = male, centre = 3"."""
         names = [evaluator.parsed.label(expression) for expression in self.expressions]
         return [
             ", ".join(f"{name} = {levels[at]}" for name, levels, at in zip(names, self.levels, combination))

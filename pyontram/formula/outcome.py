@@ -25,6 +25,7 @@ class Ordinal:
 
     @classmethod
     def learn(cls, evaluator: Evaluator, tables: Partitions[Table], levels: Any) -> "Ordinal":
+        """Take the order from ``levels``, from an ordered categorical, or from numbers. Text has none."""
         name = evaluator.parsed.response
         if evaluator.parsed.form not in ("plain", "between") or evaluator.parsed.roles.keys() & {"entry", "exit"}:
             raise PyontramError(
@@ -63,9 +64,11 @@ class Ordinal:
 
     @property
     def unobserved(self) -> list[Any]:
+        """The declared levels that no training row has."""
         return [self.levels[at] for at in np.setdiff1d(np.arange(len(self.levels)), self.observed)]
 
     def positions(self, values: Any, name: str) -> np.ndarray:
+        """Return the position of each value among the declared levels; −1 where it is missing."""
         return level_codes(values, self.levels, name, "Correct it, or refit with it among levels=.")
 
     def ends(self, evaluator: Evaluator, table: Table) -> list[np.ndarray]:
@@ -74,6 +77,7 @@ class Ordinal:
         return [self.positions(_labels(evaluator, e, table), parsed.response) for e in parsed.roles.values()]
 
     def read(self, evaluator: Evaluator, table: Table) -> Response:
+        """Return each row as a range (lower, upper] of observed levels, counted from 0; level k is (k − 1, k]."""
         name, ends = evaluator.parsed.response, self.ends(evaluator, table)
         below = np.append(np.int32(-1), self.rank[:-1])
         if len(ends) == 1:
@@ -85,6 +89,7 @@ class Ordinal:
 
 
 def _labels(evaluator: Evaluator, expression: str, table: Table) -> Any:
+    """Return an expression's value as one label per row."""
     values = evaluator.value(expression, table)
     if isinstance(values, Coded) and values.levels is not None:
         levels = plain_levels(values.levels)
@@ -97,6 +102,7 @@ def _labels(evaluator: Evaluator, expression: str, table: Table) -> Any:
 
 
 def _distinct(evaluator: Evaluator, table: Table) -> list[tuple[list[Any], list[Any] | None]]:
+    """Return, for each expression of the response, its distinct values and any order that it declares."""
     found = []
     for expression in evaluator.parsed.roles.values():
         values = _labels(evaluator, expression, table)
@@ -120,6 +126,10 @@ class Continuous:
     time: bool = False
 
     def read(self, evaluator: Evaluator, table: Table) -> Response:
+        """Return each row as (lower, upper], with equal ends if it is exact, and any limits of truncation.
+
+        A row censored on the right at y is (y, ∞], one censored on the left (−∞, y], and a count k is (k − 1, k].
+        """
         response = self._as_written(evaluator, table)
         if not self.time:
             return response
@@ -128,6 +138,7 @@ class Continuous:
         return replace(response, lower=lower, entry=None if entry is None else np.where(entry == 0, -np.inf, entry))
 
     def _as_written(self, evaluator: Evaluator, table: Table) -> Response:
+        """Read and check the response, before the conventions for a time apply."""
         parsed = evaluator.parsed
         name, form = parsed.response, parsed.form
         if form == "between":
@@ -195,6 +206,7 @@ def _extent(outcome: Continuous, evaluator: Evaluator, table: Table) -> Extent:
 
 
 def _events(evaluator: Evaluator, table: Table) -> np.ndarray:
+    """Return the event indicator, which must be 0/1 or boolean."""
     parsed = evaluator.parsed
     expression = parsed.roles["event"]
     values = np.asarray(evaluator.typed(expression, table))

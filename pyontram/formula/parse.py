@@ -170,6 +170,7 @@ def _cluster(parsed: Parsed, label: str, call: ast.Call) -> list[str]:
 
 
 def _network_arguments(label: str, call: ast.Call, available: list[str]) -> list[str]:
+    """Return the arguments of a ``cs()`` or ``ci()``, with the ``available`` columns in place of '.'."""
     if call.keywords or any(isinstance(argument, ast.Constant) for argument in call.args):
         raise PyontramError(
             f"In {label}: cs() and ci() are neural networks and take only columns. For a cubic spline, "
@@ -206,6 +207,7 @@ def _with_strata_calls(parsed: Parsed, strata: tuple[Term, ...], shift: tuple[Te
 
 
 def _network(label: str, intercept: bool, arguments: list[str]) -> NetworkTerm:
+    """Sort the arguments into free text and other inputs."""
     if not arguments:
         raise PyontramError(f"{label} has no inputs. Name at least one column that no other term uses.")
     inputs, texts = [], []

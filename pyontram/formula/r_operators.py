@@ -50,6 +50,7 @@ def _is_operand(item: str) -> bool:
 
 
 def _operand_start(items: list[str], end: int) -> int:
+    """Return where the operand before position ``end`` starts, with its signs and powers."""
     start = max(end - 1, 0)
     while start:
         if items[start - 1] == "**":
@@ -62,6 +63,7 @@ def _operand_start(items: list[str], end: int) -> int:
 
 
 def _operand_end(items: list[str], operator: int) -> int:
+    """Return where the operand after an operator ends, with its signs and powers."""
     end = operator + 1
     while end < len(items) and (items[end] in (*_SIGNS, "**") or not _is_operand(items[end - 1])):
         if items[end] in _SIGNS and _is_operand(items[end - 1]):

@@ -96,8 +96,8 @@ def _rcs_knots(tally: Counted, count: int) -> np.ndarray:
     outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
     # Beside a heap at an end the next value is a knot, and the other knots come from the values beyond it.
     low, high = ((shares[[0, -1]] >= HEAP) & (shares[1:-1].max() < HEAP)).tolist()
-    rest = tally.between(values[2 * low], values[-1 - 2 * high])
-    free = int(count) - low - high
+    rest = tally.between(values[2] if low else values[0], values[-3] if high else values[-1])
+    free = int(count) - [low, high].count(True)
     knots = rest.quantiles(np.linspace(outer if free > 2 else 0.5, 1 - outer, free))
     if len(np.unique(knots)) < min(free, 3):
         raise ValueError("its values are too heavily tied to place the knots. Give them, as rcs(x, c(1, 2, 5))")

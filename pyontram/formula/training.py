@@ -42,7 +42,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Source:
-    """The data and the options that say how to read them."""
+    """The data and the options that say how to read them, as the user gave them."""
 
     formula: str
     data: Any
@@ -188,6 +188,7 @@ def _survey(parsed: Parsed, table: Table) -> _Survey:
 
 
 def _count(surveys: list[_Survey], weighted: bool, cluster: str | None) -> Sample:
+    """Add up the partitions, and refuse data without a usable row."""
     used = sum(survey.used for survey in surveys)
     incomplete = sum(survey.incomplete for survey in surveys)
     weightless = sum(survey.weightless for survey in surveys)

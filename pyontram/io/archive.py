@@ -72,6 +72,7 @@ def load(path: str | os.PathLike, nets: Mapping[str, Any] | None) -> Fitted:
 
 
 def _read_entry(name: str) -> Model:
+    """Return the validated entry of a file, in the current format."""
     with zipfile.ZipFile(name) as archive:
         document = container.read_json(archive)
         if document["format"] != FORMAT or not (version := document["version"]) >= 1:

@@ -4,13 +4,30 @@ Version 1 held the package's records field by field, and left the sizes of the n
 is that of the release that wrote it, and never follows a change of the defaults.
 """
 
+import json
 import math
+import re
+from collections import defaultdict
 from typing import Any
+
+import numpy as np
 
 Fields = dict[str, Any]
 
 _WIDE_FROM = 4_000
 """Rows from which version 1 gave the image network its full width."""
+_ATTENTION = {
+    r"attention\.q_proj": "attention.attention.query",
+    r"attention\.k_proj": "attention.attention.key",
+    r"attention\.v_proj": "attention.attention.value",
+    r"attention\.o_proj": "attention.output.dense",
+}
+_CHECKPOINT_NAMES = {
+    "vit": _ATTENTION
+    | {r"^layers\.": "encoder.layer.", r"mlp\.fc1": "intermediate.dense", r"mlp\.fc2": "output.dense"},
+    "dinov2": _ATTENTION | {r"mlp\.down_proj": "mlp.weights_out"},
+}
+"""Version 1 named a backbone's weights after the modules of whichever transformers wrote it."""
 
 
 def upgrade(fit: Any, version: int) -> Any:
@@ -100,10 +117,11 @@ def _basis(basis: Fields) -> Fields:
 def _networks(ensemble: Fields) -> Fields:
     architecture, layout, history = ensemble["architecture"], ensemble["layout"], ensemble["history"]
     return {
-        **_same(ensemble, "weights", "calibration", "inference", "explained"),
+        **_same(ensemble, "calibration", "inference", "explained"),
         **_same(architecture, "members", "intercept_outputs", "heads"),
         **_same(layout, "start", "softmax"),
         "terms": [_term(term, architecture["rows"] >= _WIDE_FROM) for term in architecture["terms"]],
+        "weights": _member_weights(ensemble["weights"], architecture["terms"]),
         "h": _basis(ensemble["basis"]),
         "linear_columns": layout["columns"],
         "strata_columns": layout["strata"],
@@ -162,7 +180,34 @@ def _network(term: Fields, branch: Fields, wide: bool) -> Fields:
 
 
 def _backbone(backbone: Fields) -> Fields:
-    return backbone | {"commit": None, "side": 224, "max_tokens": 256, "lower_case": False, "pooling": ["mean"]}
+    unsaid = {"commit": None, "side": 224, "max_tokens": 256, "lower_case": False, "pooling": ["mean"]}
+    return backbone | unsaid | {"weights": _as_in_checkpoint(backbone, backbone["weights"])}
+
+
+def _member_weights(weights: Fields, terms: list[Fields]) -> Fields:
+    """Rename the weights of each member's fine-tuned backbones."""
+    renamed, by_backbone = {}, defaultdict[tuple[str, ...], Fields](dict)
+    for name, values in weights.items():
+        found = re.fullmatch(r"(terms\.(\d+)\.branches\.(\d+)\.members\.\d+\.backbone\.model\.)(.+)", name)
+        if found is None:
+            renamed[name] = values
+        else:
+            by_backbone[found.group(1, 2, 3)][found[4]] = values
+    for (prefix, term, branch), own in by_backbone.items():
+        backbone = terms[int(term)]["branches"][int(branch)]["backbone"]
+        renamed |= {prefix + name: values for name, values in _as_in_checkpoint(backbone, own).items()}
+    return renamed
+
+
+def _as_in_checkpoint(backbone: Fields, weights: Fields) -> Fields:
+    """Return a backbone's weights under the names of its checkpoint files."""
+    model_type = json.loads(backbone["config"])["model_type"]
+    for pattern, stable in _CHECKPOINT_NAMES.get(model_type, {}).items():
+        weights = {re.sub(pattern, stable, name): values for name, values in weights.items()}
+    for gate in [name for name in weights if model_type == "dinov2" and "gate_proj" in name]:
+        halves = weights.pop(gate), weights.pop(gate.replace("gate_proj", "up_proj"))
+        weights[gate.replace("gate_proj", "weights_in")] = np.concatenate(halves)
+    return weights
 
 
 def _convolutions(images: Fields, options: Fields, wide: bool) -> Fields:

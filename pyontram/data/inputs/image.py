@@ -119,6 +119,7 @@ class ImageFormat:
         return self._decode(table, learnt=True)
 
     def _decode(self, table: Table, learnt: bool = False) -> Pixels:
+        """Read every image. Once the format is ``learnt``, an image on a wholly other scale counts as unreadable."""
         shape = (len(table), self.height, self.width, self.channels)
         if 2 * np.prod(shape) > IN_MEMORY_BYTES:
             with tempfile.TemporaryFile() as file:
@@ -165,7 +166,7 @@ class ImageFormat:
         if values.shape[2] == 3 and self.channels == 1:
             values = values @ np.array([[0.299], [0.587], [0.114]], np.float32)
         if values.shape[2] != self.channels and (values.shape[2], self.channels) != (1, 3):
-            hint = "; pass RGBA as a PIL image" * (4 in (values.shape[2], self.channels))
+            hint = "; pass RGBA as a PIL image" if 4 in (values.shape[2], self.channels) else ""
             raise ValueError(f"it has {values.shape[2]} channels, where the network reads {self.channels}{hint}")
         if values.shape[:2] != (self.height, self.width):
             planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in values.transpose(2, 0, 1))

@@ -29,6 +29,7 @@ class Learnt:
     @classmethod
     @torch.no_grad()
     def of(cls, members: Members, stores: list[list[Any]], rows: int, device: torch.device) -> "Learnt":
+        """Run all members on all rows, a block at a time."""
         parts = []
         for block in torch.arange(rows).split(evaluation_rows(members)):
             outputs = members(gather(stores, block.expand(members.count, -1), device))
@@ -51,6 +52,7 @@ class Calibration:
     mean_curve: np.ndarray
 
     def curves(self, learnt: Learnt) -> np.ndarray | None:
+        """Return what a ``ci`` adds to θ, ``(rows, size)``."""
         return None if learnt.curves is None else self.curve * (learnt.curves.mean(axis=0) - self.mean_curve)
 
     def shifts(self, learnt: Learnt) -> np.ndarray:
@@ -83,6 +85,7 @@ class Ensemble:
 
     @cached_property
     def members(self) -> Members:
+        """The trained module, built when it is first needed."""
         with borrowed():
             members = Members(self.architecture, self.layout, self.basis, self.nets)
         members.load_state_dict({name: torch.tensor(values) for name, values in self.weights.items()})
@@ -109,6 +112,7 @@ class Ensemble:
             ) from error
 
     def learnt(self, evaluator: Evaluator, table: Table) -> Learnt:
+        """Return the members' outputs for the rows of any table."""
         device = torch.device(self.device)
         if device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count():
             device = torch.device("cpu")

@@ -60,6 +60,16 @@ class Linear(Net):
 
 
 class Members(nn.Module):
+    """The networks of all terms, and the parameters of h that they give.
+
+    As in Kook et al. (arXiv 2010.08376), h is monotone because its parameters are sums of positive increments:
+
+        θ_k − θ_(k−1) = unit_k · softplus(raw_k + log(e − 1)).
+
+    ``raw`` is the sum of a free parameter, the strata's part and the output of a ``ci``. ``unit`` holds the increments
+    of the model without predictors, so training starts from that model, at raw = 0.
+    """
+
     unit: Tensor
     middle: Tensor
     constant: Tensor
@@ -78,12 +88,15 @@ class Members(nn.Module):
             self.register_buffer(name, torch.as_tensor(value, dtype=torch.float64), persistent=False)
 
     def nets(self) -> Iterator[Net]:
+        """Yield the parts that each have their own learning rate and decay."""
         return (module for module in self.modules() if isinstance(module, Net))
 
     def member_state(self, member: int) -> list[Tensor]:
+        """Return views of one member's weights."""
         return [tensor for net in self.nets() for tensor in net.member_state(member)]
 
     def forward(self, batches: list[list[Any]], strata: Tensor | None = None) -> Outputs:
+        """Take a batch of each input of each term, and the standardised ``strata``, ``(members, rows, columns)``."""
         device = self.unit.device
         with torch.autocast("cuda", torch.bfloat16, enabled=has_bfloat16(device)):
             outputs = [term(batch) for term, batch in zip(self.terms, batches)]
@@ -116,4 +129,5 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def _cumulative_logits(logits: Tensor) -> Tensor:
+    """Return logit P(Y ≤ k) under a softmax, from ``(members, rows, levels)`` to one level fewer."""
     return logits.logcumsumexp(2)[..., :-1] - logits.flip(2).logcumsumexp(2).flip(2)[..., 1:]

@@ -24,6 +24,7 @@ class Processes:
 
     @classmethod
     def of(cls, distributed: bool, device: torch.device) -> "Processes":
+        """Return the group that ``torch.distributed`` has set up, or a single process."""
         if not distributed:
             return cls(device)
         if not torch.distributed.is_initialized():

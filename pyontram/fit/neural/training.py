@@ -169,6 +169,7 @@ class Trainer:
         return float((sums[0] / sums[2]).mean())
 
     def _fail(self) -> None:
+        """Raise the error for a loss that is not finite, and name the network at fault if there is one."""
         rows = torch.from_numpy(self.training_rows[0][:16]).expand(self.members.count, -1)
         with torch.no_grad():
             batches = gather(self.stores, rows, self.device)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from pyontram.io.schema.values import Array, Count, Entry, Expression, Level, Matrix, Vector, one_of
 
-Term = tuple[Expression, ...]
+Product = tuple[Expression, ...]
 """The expressions whose product is the term."""
 
 
@@ -27,9 +27,9 @@ class Formula(Entry):
     response: Expression
     form: Annotated[str, one_of("plain", "right", "left", "interval", "count", "between")]
     roles: dict[Annotated[str, one_of("value", "event", "lower", "upper", "entry", "exit")], Expression]
-    strata: tuple[Term, ...]
-    shift: tuple[Term, ...]
-    scale: tuple[Term, ...]
+    strata: tuple[Product, ...]
+    shift: tuple[Product, ...]
+    scale: tuple[Product, ...]
     offsets: tuple[Expression, ...]
     networks: tuple[NetworkTerm, ...]
 

@@ -63,7 +63,7 @@ class Custom(nn.Module):
         if shape != (len(example), own) and (shape, own) != ((len(example),), 1):
             raise PyontramError(
                 f"Your network for {label} must return the shape (rows, {own}), but for {len(example)} rows it "
-                f"returns {shape}. Give its last layer {own} output{'s' * (own > 1)}."
+                f"returns {shape}. Give its last layer {own} {'output' if own == 1 else 'outputs'}."
             )
         self.heads = nn.Linear(features[0].numel(), heads) if heads else None
 

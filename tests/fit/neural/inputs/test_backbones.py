@@ -82,7 +82,7 @@ def test_a_folder_without_its_tokenizer_or_some_weights(encoder):
 
 def test_the_longest_text(encoder):
     def longest():
-        return Backbone.fetch(encoder, text=True).tokenise(["wine " * 600])[0].shape[1]
+        return Backbone.fetch(encoder, text=True).tokenise(["wine " * 600]).ids.shape[1]
 
     assert longest() == 512
     (encoder / "sentence_bert_config.json").write_text('{"max_seq_length": 10}')
@@ -98,7 +98,7 @@ def test_roberta_has_two_positions_fewer_than_it_says(encoder):
         config = transformers.RobertaConfig(vocab_size=9, max_position_embeddings=20, **sizes)
         transformers.RobertaModel(config).save_pretrained(encoder)
     backbone = Backbone.fetch(encoder, text=True)
-    ids, _ = backbone.tokenise(["wine " * 50])
+    ids = backbone.tokenise(["wine " * 50]).ids
     assert ids.shape == (1, 18) and np.isfinite(backbone.embed([ids.long()], CPU)).all()
 
 
@@ -119,7 +119,7 @@ def test_pooling(settings, pool, encoder):
     texts, backbone = ["poor", "fine fair wine"], Backbone.fetch(encoder, text=True)
     model, tokenizer = (auto.from_pretrained(encoder) for auto in (transformers.AutoModel, transformers.AutoTokenizer))
     states = [model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].detach().numpy() for text in texts]
-    assert_allclose(backbone.embed([backbone.tokenise(texts)[0].long()], CPU), list(map(pool, states)), atol=1e-5)
+    assert_allclose(backbone.embed([backbone.tokenise(texts).ids.long()], CPU), list(map(pool, states)), atol=1e-5)
 
 
 def test_a_revision_is_followed_and_shown(tmp_path, monkeypatch):
