@@ -58,7 +58,7 @@ def fixed(shape: str, rows: int, seed) -> Design:
     y = np.digitize(-0.5 * x1 + 0.4 * x2 + 1.2 * u + rng.logistic(size=rows), [-1.2, 0.3, 1.6])
     data = pd.DataFrame(dict(zip("abcdef", b), u=u, x1=x1, x2=x2, y=y))
     coefficients = {"x1": Coefficient("continuous", -0.5, 1), "x2": Coefficient("binary", 0.4, 1)}
-    labels = {"input": "columns", "rows": rows, "source": shape}
+    labels = {"source": "uniform", "parts": shape, "outcome": "ordinal", "term": "cs", "sampling": "plain"}
     return Design(pt.Polr, "y ~ cs(a, b, c, d, e, f) + x1 + x2", "y ~ x1 + x2 + u", data, {}, coefficients, labels)
 
 
@@ -115,8 +115,6 @@ def draw(kind: str, rows: int, seed, folder: Path | None = None) -> Design:
 
     linear = f"{response} ~ {' + '.join(names)}"
     labels = {
-        "input": kind,
-        "rows": rows,
         "source": confounder.source,
         "parts": " ".join(sorted(set(confounder.parts))),
     }

@@ -1,13 +1,15 @@
 """The coverage study of intervals beside a network: python -m validation.study DATA_FOLDER.
 
-Replicates are kept in results/ and not run again. Every fit uses the public interface and its defaults.
+Every replicate draws its own design, and is fitted through the public interface with its defaults. The results go to a
+CSV file, a line per coefficient, with the commit that gave them. A run resumes from that file, so with the file that the
+project ships it only prints the report. After changing the method, take a new ``--file`` and a new ``--stream``.
 """
 
 import argparse
-import re
+import subprocess
 import sys
-from dataclasses import replace
-from functools import partial
+import warnings
+from concurrent.futures import as_completed
 from pathlib import Path
 
 import numpy as np
@@ -16,129 +18,141 @@ import torch
 from scipy.stats import binomtest
 
 import pyontram as pt
-from validation.harness import Store, markdown, timed, workers
-from validation.scenarios import OTHER_DESIGNS, SCENARIOS, Draw, Scenario, draw
+from validation import designs
+from validation.harness import markdown, workers
 
-STREAM = 2027
-"""The first word of every seed here. The method was developed on stream 1."""
-NAIVE_SHARE = 0.05
-NEW_ROWS = 300
-ALL = SCENARIOS | OTHER_DESIGNS
+STREAM = 2028
+"""The first word of every seed. The method was developed on streams 1 to 3."""
+RESULTS = Path(__file__).with_name("study.csv")
+DRAWN = {
+    "columns": {500: 150, 2_000: 170, 8_000: 64, 30_000: 16},
+    "images": {500: 18, 2_000: 17, 8_000: 5},
+    "text": {500: 10, 2_000: 9, 8_000: 1},
+}
+"""Replicates by kind of input and number of rows."""
+FIXED = {"saddle": {2_000: 10, 8_000: 6}, "ripple": {2_000: 10, 8_000: 6}}
+"""Two known hard shapes, reported apart from the drawn designs."""
+PLAN = DRAWN | FIXED
 
-
-def interval(fit: pt.Results, truth: dict) -> dict:
-    return {name: [fit.params[name] - value, fit.bse[name]] for name, value in truth.items()}
-
-
-def model(sample: Draw):
-    return getattr(pt, sample.model)(sample.formula, sample.data, inputs=sample.inputs, **sample.options)
-
-
-def classical(sample: Draw, formula: str, **columns) -> pt.Results:
-    return getattr(pt, sample.model)(formula, sample.data.assign(**columns), **sample.options).fit()
-
-
-def replicate(scenario: Scenario, seed: list[int], folder: Path | None, naive: bool) -> dict:
-    """Return each method's errors and standard errors, and what the correction costs."""
-    sample, new = draw(scenario, seed, folder), draw(replace(scenario, rows=NEW_ROWS), [*seed, 1], folder)
-    term = f"{scenario.term}(B)"
-    fit, seconds = timed(model(sample).fit, seed=seed[-1], progress=False)
-    result = {"ours": interval(fit, sample.truth), "limit": interval(classical(sample, sample.limit), sample.truth)}
-    result["p_added"] = fit.added_value(term, new.data, inputs=new.inputs)["p"]
-    if naive:
-        joint, joint_seconds = timed(model(sample).fit, seed=seed[-1], progress=False, inference=False)
-        as_offset = classical(sample, sample.formula.replace(term, "offset(eta)"), eta=joint.contributions()[term])
-        scores = [part.score(new.data, replicates=0, inputs=new.inputs).loc["nll", "estimate"] for part in (fit, joint)]
-        result |= {
-            "naive": interval(as_offset, sample.truth),
-            "time": seconds / joint_seconds,
-            "nll": scores[0] - scores[1],
-        }
-    return result
+LEAST_COVERAGE, LEAST_IN_A_GROUP = 0.93, 0.92
+MOST_DIFFERENCE, MOST_DIFFERENCE_FIXED = 0.4, 0.5
+WIDEST, WIDEST_SMALL_OR_TEXT = 1.3, 2.5
+LARGE = 2_000
 
 
-def job(folder: Path, name: str, number: int) -> tuple[str, dict]:
+def compare(design: designs.Design, seed: int) -> pd.DataFrame:
+    """Return each coefficient's estimate and 95% interval, beside those of the limit."""
+    with warnings.catch_warnings(action="ignore", category=pt.PyontramWarning):
+        fits = {"": design.fit(seed=seed), "limit_": design.fit_limit()}
+    table = pd.DataFrame({name: vars(coefficient) for name, coefficient in design.coefficients.items()}).T
+    for prefix, fit in fits.items():
+        table[f"{prefix}estimate"], table[f"{prefix}se"] = fit.params, fit.bse
+        table[[f"{prefix}lower", f"{prefix}upper"]] = fit.conf_int()
+    return table.infer_objects().rename_axis("coefficient").reset_index()
+
+
+def replicate(kind: str, rows: int, number: int, stream: int, folder: Path) -> pd.DataFrame:
     torch.set_num_threads(1)
-    scenario, seed = ALL[name], [STREAM, list(ALL).index(name), number]
-    return f"{name}/{number}", replicate(scenario, seed, folder, number < NAIVE_SHARE * scenario.replicates)
+    seed = [stream, list(PLAN).index(kind), rows, number]
+    design = designs.fixed(kind, rows, seed) if kind in FIXED else designs.draw(kind, rows, seed, folder)
+    return compare(design, number).assign(input=kind, rows=rows, replicate=number, stream=stream, **design.labels)
 
 
-def covered(results: list[dict], method: str, name: str) -> np.ndarray:
-    errors = np.array([result[method][name] for result in results if method in result]).reshape(-1, 2)
-    return np.abs(errors[:, 0]) <= 1.959964 * errors[:, 1]
+def measured(results: pd.DataFrame) -> pd.DataFrame:
+    """Add whether each interval holds, its relative width, and the oriented difference from the limit.
+
+    An interval that is missing counts as a miss.
+    """
+    return results.assign(
+        held=results["truth"].between(results["lower"], results["upper"]),
+        limit_held=results["truth"].between(results["limit_lower"], results["limit_upper"]),
+        width=(results["upper"] - results["lower"]) / (results["limit_upper"] - results["limit_lower"]),
+        difference=results["direction"] * (results["estimate"] - results["limit_estimate"]) / results["se"],
+    )
 
 
-def summarise(scenario: str, results: list[dict]) -> list[dict]:
-    rows = []
-    for name in results[0]["ours"]:
-        ours, limit = (np.array([result[method][name] for result in results]) for method in ("ours", "limit"))
-        hits, naive = covered(results, "ours", name), [r["naive"][name][0] for r in results if "naive" in r]
-        low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci()
-        rows.append(
-            {
-                "scenario": scenario,
-                "coefficient": name,
-                "replicates": len(hits),
-                "bias": ours[:, 0].mean(),
-                "coverage": hits.mean(),
-                "from": low,
-                "to": high,
-                "width": ours[:, 1].mean() / limit[:, 1].mean(),
-                "limit's coverage": covered(results, "limit", name).mean(),
-                "naive bias": np.mean(naive),
-                "naive coverage": covered(results, "naive", name).mean(),
-            }
-        )
-    return rows
+def summarise(group: pd.DataFrame) -> dict:
+    low, high = binomtest(int(group["held"].sum()), len(group)).proportion_ci()
+    return {
+        "designs": group.groupby(["input", "rows", "replicate"]).ngroups,
+        "intervals": len(group),
+        "coverage": 100 * group["held"].mean(),
+        "from": 100 * low,
+        "to": 100 * high,
+        "limit's": 100 * group["limit_held"].mean(),
+        "difference": group["difference"].mean(),
+        "width": group["width"].median(),
+    }
 
 
-def report(stored: dict) -> bool:
+def grouped(results: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    groups = results.groupby(by)
+    return pd.DataFrame([{"group": ", ".join(map(str, key)), **summarise(group)} for key, group in groups])
+
+
+def report(results: pd.DataFrame) -> bool:
     """Print the tables, and return whether the study is complete and passed."""
-    results = {
-        name: found for name in ALL if (found := [v for key, v in stored.items() if key.rpartition("/")[0] == name])
-    }
-    table = pd.DataFrame([row for name, found in results.items() for row in summarise(name, found)])
-    print(markdown(table), end="\n\n")
-    costs = [
-        {
-            "scenario": name,
-            "term found to add": np.mean([result["p_added"] < 0.05 for result in found]),
-            "time against inference=False": np.mean([result["time"] for result in found if "time" in result]),
-            "NLL against inference=False": np.mean([result["nll"] for result in found if "nll" in result]),
-        }
-        for name, found in results.items()
-    ]
-    print(markdown(pd.DataFrame(costs)), end="\n\n")
-    study = table[table["scenario"].isin(SCENARIOS)]
-    widest = np.where([ALL[name].rows >= 3_000 for name in study["scenario"]], 1.3, 2.0)
+    results = measured(results)
+    drawn, fixed = results[results["input"].isin(DRAWN)], results[results["input"].isin(FIXED)]
+    by_part = drawn.assign(parts=drawn["parts"].str.split()).explode("parts")
+    tables = {by: grouped(by_part if by == "parts" else drawn, [by]) for by in ("rows", "input", "kind", "parts")}
+    others = {by: grouped(drawn, [by]) for by in ("outcome", "term", "sampling")}
+    sizes, shapes = grouped(drawn, ["input", "rows"]), grouped(fixed, ["input", "rows", "coefficient"])
+    for title, table in {**tables, **others, "input and rows": sizes, "fixed shapes": shapes}.items():
+        print(markdown(table.rename(columns={"group": title}), digits=2), end="\n\n")
+
+    large = (drawn["rows"] >= LARGE) & (drawn["input"] != "text")
+    widths = drawn.groupby([large, "input"])["width"].median()
+    differences = drawn[drawn["rows"] >= LARGE].groupby("rows")["difference"].mean()
     checks = {
-        "all replicates are run": all(len(results.get(name, [])) >= s.replicates for name, s in SCENARIOS.items()),
-        f"mean coverage {study['coverage'].mean():.1%} is at least 93%": study["coverage"].mean() >= 0.93,
-        "no Monte Carlo interval lies below 92%": (study["to"] >= 0.92).all(),
-        "widths are within their limits": (study["width"] <= widest).all(),
+        "all replicates are run": not _todo(results),
+        f"coverage {drawn['held'].mean():.1%} is at least {LEAST_COVERAGE:.0%}": drawn["held"].mean() >= LEAST_COVERAGE,
+        f"no group's Monte Carlo interval lies below {LEAST_IN_A_GROUP:.0%}": all(
+            (table["to"] >= 100 * LEAST_IN_A_GROUP).all() for table in tables.values()
+        ),
+        f"from {LARGE:,} rows the mean difference is under {MOST_DIFFERENCE} standard errors": (
+            differences.abs() < MOST_DIFFERENCE
+        ).all(),
+        f"median widths are at most {WIDEST}, or {WIDEST_SMALL_OR_TEXT} for few rows or text": (
+            widths <= np.where(widths.index.get_level_values(0), WIDEST, WIDEST_SMALL_OR_TEXT)
+        ).all(),
+        f"on the fixed shapes it is under {MOST_DIFFERENCE_FIXED}": (
+            shapes["difference"].abs() < MOST_DIFFERENCE_FIXED
+        ).all(),
     }
+    print(f"Commit {', '.join(results['commit'].unique())}")
     print(*(f"{'yes' if passed else 'NO '}: {claim}" for claim, passed in checks.items()), sep="\n")
     return all(checks.values())
 
 
+def _todo(results: pd.DataFrame | None) -> list[tuple[str, int, int]]:
+    """Return the missing replicates. All groups advance together, so that a stopped run has some of each."""
+    done = set() if results is None else set(zip(results["input"], results["rows"], results["replicate"]))
+    planned = [
+        (kind, rows, number) for kind, sizes in PLAN.items() for rows, count in sizes.items() for number in range(count)
+    ]
+    return sorted((job for job in planned if job not in done), key=lambda job: job[2] / PLAN[job[0]][job[1]])
+
+
+def _read(file: Path) -> pd.DataFrame | None:
+    return pd.read_csv(file, dtype={"commit": str}) if file.exists() else None
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds images/utkface.parquet")
-    parser.add_argument("-k", default="", metavar="REGEX", help="run only the scenarios whose name matches")
+    parser.add_argument("folder", type=Path, help="holds tabular/, images/ and text/, as docs/validation.md lists")
+    parser.add_argument("--file", type=Path, default=RESULTS, help="the CSV file of results")
+    parser.add_argument("--stream", type=int, default=STREAM, help="the first word of every seed")
     parser.add_argument("--jobs", type=int, default=2, help="processes")
-    arguments, store = parser.parse_args(), Store("study")
-    done = store.read()
-    # All scenarios advance together, so that a stopped run has some of each.
-    todo = sorted(
-        (number / scenario.replicates, name, number)
-        for name, scenario in ALL.items()
-        for number in range(scenario.replicates)
-        if re.search(arguments.k, name) and f"{name}/{number}" not in done
-    )
-    with workers(arguments.jobs) as pool:
-        for key, result in pool.map(partial(job, arguments.folder), *list(zip(*todo))[1:]) if todo else ():
-            store.add(key, result)
-    return int(not report(store.read()))
+    arguments = parser.parse_args()
+    if todo := _todo(_read(arguments.file)):
+        command = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+        commit = subprocess.run(command, cwd=RESULTS.parent, capture_output=True, text=True, check=True).stdout.strip()
+        with workers(arguments.jobs) as pool:
+            for job in as_completed([pool.submit(replicate, *job, arguments.stream, arguments.folder) for job in todo]):
+                lines, new = job.result().assign(commit=commit), not arguments.file.exists()
+                lines.to_csv(arguments.file, mode="a", header=new, index=False, float_format="%.5g")
+    return int(not report(_read(arguments.file)))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ ANGLES = 8
 def describe(images: Tensor) -> Tensor:
     """Return ``(n, descriptors)`` for images of shape ``(n, channels, height, width)``."""
     grey = images.mean(dim=1, keepdim=True)
-    parts = [_pooled(grey, side) for side in (1, 2, 8, 16, 32)] + [_pooled(images, 4)]
+    parts = [_pooled(grey, side) for side in (1, 2, 8, 16)] + [_pooled(images, 4)]
     parts += [(_pooled(grey.square(), side) - _pooled(grey, side).square()).abs().sqrt() for side in (1, 2, 4)]
     # The filters run at full resolution, then at half and a quarter of it while the image is large enough.
     for scale in range(3):

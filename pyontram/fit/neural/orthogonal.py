@@ -45,9 +45,9 @@ class Outputs:
         return (self.values.sum(axis=0) - members * self.held_out) / max(members - 1, 1)
 
 
-def outside(span: Span, values: np.ndarray, without_marginal: bool = False) -> np.ndarray:
+def outside(span: Span, values: np.ndarray) -> np.ndarray:
     """Return (I − P)·values, multiplied by the root of the weights."""
-    return span.outside(span.root * single(values), without_marginal).double().numpy()
+    return span.outside(span.root * single(values)).double().numpy()
 
 
 def evidence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -108,8 +108,9 @@ def orthogonal_step(
     change, covariance = leverage.correct(values, spread(fit, rows, influence))
 
     # The search stopped somewhere. What it left is taken to be as large as what its marginal functions found.
-    earlier = outside(span, np.column_stack([x, fit.working_outcome]), without_marginal=True)
-    earlier, earlier_outcome = np.hstack([earlier[:, :width], held_out]), earlier[:, width]
+    marginal = span.marginal.double().numpy()
+    earlier = np.hstack([z + marginal @ (marginal.T @ (root * x)), held_out])
+    earlier_outcome = outcome[:, 0] + marginal @ (marginal.T @ (root[:, 0] * fit.working_outcome))
     moved = (values - _damped(earlier, width, one_subject) @ earlier_outcome)[:width]
     by_chance = np.diag(spread(fit, rows, influence - root * _damped(earlier, width, 0.0).T))[:width]
     doubt = np.sign(moved) * np.sqrt(np.maximum(moved**2 - by_chance, 0))

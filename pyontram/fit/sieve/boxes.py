@@ -50,7 +50,7 @@ class Boxes:
             if not picked:
                 return
             self.found += picked
-            span.add(span.orthonormal(self._inside([box[:-1] for box in picked])))
+            span.add(self._inside([box[:-1] for box in picked]))
 
     def _inside(self, boxes: list[Box]) -> Tensor:
         return torch.from_numpy(np.column_stack([self._holds(box) for box in boxes])).float()

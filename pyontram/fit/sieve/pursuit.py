@@ -12,13 +12,16 @@ CLEARLY = 2.5
 
 
 def pursue(span: Span, functions: Tensor, thresholds: Tensor, most: int) -> list[int]:
-    """Add to the span the functions, up to ``most``, whose χ² passes the threshold of some target; return which."""
+    """Add to the span up to ``most`` functions whose χ² passes the threshold of some target, and return which.
+
+    Those that pass only narrowly are marginal.
+    """
     pursuit = Pursuit(span, functions)
     clear = pursuit.pick(CLEARLY * thresholds, most)
     narrow = pursuit.pick(thresholds, most - len(clear))
     for picked, marginal in ((clear, False), (narrow, True)):
         if picked:
-            span.add(span.orthonormal(functions[:, picked]), len(picked) * float(thresholds[0]), marginal)
+            span.add(functions[:, picked], len(picked) * float(thresholds[0]), marginal)
     return clear + narrow
 
 

@@ -31,7 +31,8 @@ def ridge_by_fold(
     """
     if descriptors.shape[1] > MOST_DESCRIPTORS:
         descriptors = descriptors @ single(generator.normal(size=(descriptors.shape[1], MOST_DESCRIPTORS)))
-    beyond = span.candidates(descriptors)
+    beyond = span.outside(span.root * descriptors)
+    beyond /= beyond.norm(dim=0).max().clamp(min=1e-12)
     design = torch.cat([beyond, *(block.basis for block in span.blocks)], dim=1)
     targets, width = span.root * single(x), beyond.shape[1]
     penalty = torch.full((design.shape[1],), 1e-3, dtype=torch.float32)

@@ -26,9 +26,9 @@ CUTS_PER_COLUMN = 60
 """About so many distinct cuts compete in a round of boxes."""
 
 NARROW = 64
-LEADING = 10
+LEADING = 16
 """An input with more descriptors than ``NARROW`` is searched linearly, and only its ``LEADING`` ones in every shape."""
-PASSES = 3
+PASSES = 2
 INDICES = 2
 MOST_CANDIDATES = 4_000
 
@@ -83,7 +83,7 @@ def _search_columns(span: Span, columns: Tensor, room: int, generator: np.random
     turned = active_directions(columns, span.targets, generator)
     counts = np.diff(np.round((largest - span.size) * np.array([0, 0.1, 0.3, 0.6, 1])).astype(int))
     for count, highest, marginal in zip(counts, (2.5, 2.8, 3.1, 3.4), (False, False, False, True)):
-        span.add(span.orthonormal(waves(turned, count, (0.5, highest), generator)), marginal=marginal)
+        span.add(waves(turned, count, (0.5, highest), generator), marginal=marginal)
         boxes.grow(span, thresholds, rounds=2)
         if span.dependence().max() < EVIDENCE:
             return
@@ -95,21 +95,24 @@ def _search_wide(
     """Add the descriptors that clearly matter, shapes in the leading ones, and each input's principal components."""
     descriptors = _most_promising(span, torch.cat(wide, dim=1))
     thresholds = _thresholds(span, descriptors.shape[1])
-    strong: list[int] = []
+    # These go first, or the components would hide them from the search for shapes.
+    picked = pursue(span, descriptors, thresholds, room // 6)
+    span.settle()
+    for values in wide:
+        span.add(leading_components(span, values, max(room // 4, 1), generator))
+    largest = span.size + room // 4
     for _ in range(PASSES):
-        picked = pursue(span, descriptors, thresholds, room // 3 - len(strong))
-        if not picked:
+        more = pursue(span, descriptors, thresholds, largest - span.size)
+        if not (picked := picked + more):
             break
         # A curve in their best combination learns such things as "any of these words", and so uncovers more of them.
-        strong += picked
-        indices = _indices(descriptors[:, strong], span.targets)
-        _add_splines(span, indices, span.size + room // 3)
-    if strong:
-        narrow = [*narrow, indices, _standardised(descriptors[:, strong[:LEADING]])]
+        span.settle()
+        indices = _indices(descriptors[:, picked], span.targets)
+        _add_splines(span, indices, largest)
+    if picked:
+        narrow = [*narrow, indices, _standardised(descriptors[:, picked[:LEADING]])]
     if narrow:
-        _search_columns(span, torch.cat(narrow, dim=1), room // 3, generator)
-    for values in wide:
-        span.add(span.orthonormal(leading_components(span, values, max(room // 4, 1), generator)))
+        _search_columns(span, torch.cat(narrow, dim=1), room // 4, generator)
 
 
 def _indices(descriptors: Tensor, targets: Tensor) -> Tensor:
@@ -134,13 +137,13 @@ def _most_promising(span: Span, descriptors: Tensor) -> Tensor:
 def _add_splines(span: Span, columns: Tensor, largest: int) -> None:
     """Give every column a line, and splines to those that ask for them, the most evident first."""
     if span.size + columns.shape[1] <= largest:
-        span.add(span.orthonormal(columns))
+        span.add(columns)
     size = int(np.clip(math.sqrt(span.units) / 2.5, 6, 60))
-    evidence = [span.evidence(span.orthonormal(splines(column, size // 2 + 3))) for column in columns.T]
+    evidence = [span.evidence(splines(column, size // 2 + 3)) for column in columns.T]
     for at in np.argsort(evidence)[::-1]:
-        basis = span.orthonormal(splines(columns[:, at], size))
-        if max(evidence[at], span.evidence(basis)) > EVIDENCE and span.size + basis.shape[1] <= largest:
-            span.add(basis)
+        fine = splines(columns[:, at], size)
+        if span.size + fine.shape[1] <= largest and (evidence[at] > EVIDENCE or span.evidence(fine) > EVIDENCE):
+            span.add(fine)
 
 
 def _thresholds(span: Span, candidates: int) -> Tensor:

@@ -16,13 +16,11 @@ class Block:
     """Orthonormal functions ``(rows, size)`` that joined the span together.
 
     ``chance`` is the sum of squares that they would explain of a target that is pure noise of variance 1: their
-    number if they were fixed beforehand, and more if they were picked as the best of many. A ``marginal`` block is one
-    that a slightly shorter or stricter search would have left out.
+    number if they were fixed beforehand, and more if they were picked as the best of many.
     """
 
     basis: Tensor
     chance: float
-    marginal: bool = False
 
 
 class Span:
@@ -30,6 +28,7 @@ class Span:
 
     Every vector here is multiplied by the root of its row's weight, so that plain inner products are weighted ones.
     ``copies`` says, for each target, in how many rows one draw of its noise is repeated.
+    ``left`` is what the span leaves of the targets.
     """
 
     def __init__(self, targets: np.ndarray, weights: np.ndarray, copies: np.ndarray) -> None:
@@ -37,6 +36,7 @@ class Span:
         self.blocks = [Block(self.root / self.root.norm(), 1.0)]
         self.targets, self.draws = single(targets), single(len(targets) / copies)
         self.left = self.outside(self.root * self.targets)
+        self._settled = self._open = self.root[:, :0]
         self.total = self.left.square().sum(dim=0)
 
     @property
@@ -58,31 +58,46 @@ class Span:
         return (self.draws - self.size).clamp(min=1)
 
     @property
+    def marginal(self) -> Tensor:
+        """An orthonormal basis of the part of the span that only marginal functions reach."""
+        return torch.cat([self._settled, self._open], dim=1)
+
+    @property
     def chance(self) -> float:
         return sum(block.chance for block in self.blocks)
 
-    def outside(self, vectors: Tensor, without_marginal: bool = False) -> Tensor:
+    def outside(self, vectors: Tensor) -> Tensor:
         """Return (I − P)·vectors, where P projects on the span."""
         for block in self.blocks:
-            if not (without_marginal and block.marginal):
-                vectors = torch.addmm(vectors, block.basis, block.basis.T @ vectors, alpha=-1)
+            vectors = torch.addmm(vectors, block.basis, block.basis.T @ vectors, alpha=-1)
         return vectors
 
     def candidates(self, functions: Tensor) -> Tensor:
         """Return the part of each function that lies outside the span, the whole function having length 1."""
+        return self.outside(self._normalised(functions))
+
+    def add(self, functions: Tensor, chance: float | None = None, marginal: bool = False) -> None:
+        """Take in functions; they are ``marginal`` if a slightly shorter or stricter search would have missed them."""
+        vectors = self._normalised(functions)
+        basis = _orthonormal(self.outside(vectors))
+        if not basis.shape[1]:
+            return
+        self.blocks.append(Block(basis, basis.shape[1] if chance is None else chance))
+        self.left = self.left - basis @ (basis.T @ self.left)
+        if marginal:
+            self._open = torch.cat([self._open, basis], dim=1)
+        elif self._open.shape[1]:
+            # Turn the marginal directions within the larger span, until they are orthogonal to these functions too.
+            turn = torch.linalg.lstsq(vectors.T @ basis, vectors.T @ self._open, driver="gels").solution
+            self._open = torch.linalg.qr(self._open - basis @ turn).Q
+
+    def settle(self) -> None:
+        """Keep the directions that are marginal so far, whatever later functions may come close to them."""
+        self._settled, self._open = self.marginal, self.root[:, :0]
+
+    def _normalised(self, functions: Tensor) -> Tensor:
         vectors = self.root * (functions - functions.mean(dim=0))
-        return self.outside(vectors / vectors.norm(dim=0).clamp(min=1e-12))
-
-    def orthonormal(self, functions: Tensor) -> Tensor:
-        """Return an orthonormal basis of what the functions would add to the span."""
-        # Dividing by a small length magnifies the rounding, which the second pass then removes.
-        return _whitened(_whitened(self.candidates(functions), NEGLIGIBLE), 0.25)
-
-    def add(self, basis: Tensor, chance: float | None = None, marginal: bool = False) -> None:
-        """Take in the result of ``orthonormal``."""
-        if basis.shape[1]:
-            self.blocks.append(Block(basis, basis.shape[1] if chance is None else chance, marginal))
-            self.left = self.left - basis @ (basis.T @ self.left)
+        return vectors / vectors.norm(dim=0).clamp(min=1e-12)
 
     def residuals(self) -> Tensor:
         """Return what is left of each target, scaled so that its product with a function of length 1 is a z-score."""
@@ -90,8 +105,9 @@ class Span:
         # The floor keeps the search from chasing the rounding errors of a target that it has fitted exactly.
         return self.left / variance.clamp(min=NEGLIGIBLE).sqrt()
 
-    def evidence(self, basis: Tensor) -> float:
+    def evidence(self, functions: Tensor) -> float:
         """Return the largest z-value, over the targets, of the χ² test that fixed functions explain nothing."""
+        basis = _orthonormal(self.candidates(functions))
         size = max(basis.shape[1], 1)
         explained = (basis.T @ self.residuals()).square().sum(dim=0)
         return (float(explained.max()) - size) / (2 * size) ** 0.5
@@ -137,6 +153,11 @@ def skewness(residuals: Tensor) -> Tensor:
 def single(values: np.ndarray) -> Tensor:
     """Copy to float32."""
     return torch.from_numpy(np.array(values, dtype=np.float32, order="C"))
+
+
+def _orthonormal(vectors: Tensor) -> Tensor:
+    # Dividing by a small length magnifies the rounding, which the second pass then removes.
+    return _whitened(_whitened(vectors, NEGLIGIBLE), 0.25)
 
 
 def _whitened(vectors: Tensor, least: float) -> Tensor:
