@@ -1,8 +1,8 @@
 """The coverage study of intervals beside a network: python -m validation.study DATA_FOLDER.
 
 Every replicate draws its own design, and is fitted through the public interface with its defaults. The results go to a
-CSV file, a line per coefficient, with the commit that gave them. A run resumes from that file, so with the file that the
-project ships it only prints the report. After changing the method, take a new ``--file`` and a new ``--stream``.
+CSV file, a line per coefficient, with the commit that gave them. A run resumes from that file, so with the file that
+we ship it only prints the report. After changing the method, take a new ``--file`` and a new ``--stream``.
 """
 
 import argparse
@@ -25,9 +25,9 @@ STREAM = 2028
 """The first word of every seed. The method was developed on streams 1 to 3."""
 RESULTS = Path(__file__).with_name("study.csv")
 DRAWN = {
-    "columns": {500: 150, 2_000: 170, 8_000: 64, 30_000: 16},
-    "images": {500: 18, 2_000: 17, 8_000: 5},
-    "text": {500: 10, 2_000: 9, 8_000: 1},
+    "columns": {500: 170, 2_000: 170, 8_000: 48, 30_000: 12},
+    "images": {500: 20, 2_000: 16, 8_000: 4},
+    "text": {500: 11, 2_000: 8, 8_000: 1},
 }
 """Replicates by kind of input and number of rows."""
 FIXED = {"saddle": {2_000: 10, 8_000: 6}, "ripple": {2_000: 10, 8_000: 6}}

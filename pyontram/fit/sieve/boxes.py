@@ -22,7 +22,7 @@ RECOMBINED = 100
 NEAR_SHARE = 8
 """The nearest rows on each side of a cut are one in so many of the parent's."""
 COLUMNS_PER_PARENT = 2
-SCANNED_ROWS = 30_000
+SCANNED_ROWS = 8_000
 SCANNED_TARGETS = 4
 
 

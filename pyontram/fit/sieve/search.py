@@ -84,7 +84,7 @@ def _search_columns(span: Span, columns: Tensor, room: int, generator: np.random
     counts = np.diff(np.round((largest - span.size) * np.array([0, 0.1, 0.3, 0.6, 1])).astype(int))
     for count, highest, marginal in zip(counts, (2.5, 2.8, 3.1, 3.4), (False, False, False, True)):
         span.add(waves(turned, count, (0.5, highest), generator), marginal=marginal)
-        boxes.grow(span, thresholds, rounds=2)
+        boxes.grow(span, thresholds, rounds=1)
         if span.dependence().max() < EVIDENCE:
             return
 
