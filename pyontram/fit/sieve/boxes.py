@@ -42,7 +42,7 @@ class Boxes:
             if len(self.found) >= self.most:
                 return
             residuals = span.residuals()
-            targets = self.generator.permutation(residuals.shape[1])[:SCANNED_TARGETS]
+            targets = self._most_promising(span, residuals)
             boxes = [box for parent in self._parents() for box in self._cuts(parent, residuals[:, targets], span.root)]
             boxes = list(dict.fromkeys(boxes + self._recombined()))
             room = min(BOXES_PER_ROUND, self.most - len(self.found))
@@ -51,6 +51,14 @@ class Boxes:
                 return
             self.found += picked
             span.add(self._inside([box[:-1] for box in picked]))
+
+    def _most_promising(self, span: Span, residuals: Tensor) -> Tensor:
+        """Return the targets to propose cuts for: those that the span, or one cut through all rows, explains best."""
+        if residuals.shape[1] <= SCANNED_TARGETS:
+            return torch.arange(residuals.shape[1])
+        boxes = [box for target in residuals.split(1, dim=1) for box in self._cuts((), target, span.root)]
+        cut = (span.candidates(self._inside([(), *boxes])).T @ residuals).square().amax(dim=0)
+        return (cut + span.explained()).argsort(descending=True)[:SCANNED_TARGETS]
 
     def _inside(self, boxes: list[Box]) -> Tensor:
         return torch.from_numpy(np.column_stack([self._holds(box) for box in boxes])).float()

@@ -112,11 +112,14 @@ class Span:
         explained = (basis.T @ self.residuals()).square().sum(dim=0)
         return (float(explained.max()) - size) / (2 * size) ** 0.5
 
+    def explained(self) -> Tensor:
+        """Return the sum of squares that the span explains of each target, in units of that target's noise."""
+        unexplained = self.left.square().sum(dim=0)
+        return (self.total - unexplained) / (unexplained / self.freedom).clamp(min=NEGLIGIBLE)
+
     def dependence(self) -> np.ndarray:
         """Return, for each target but the last, the z-value of the test that the span explains nothing of it."""
-        noise = (self.left.square().sum(dim=0) / self.freedom).clamp(min=NEGLIGIBLE)
-        explained = (self.total - self.left.square().sum(dim=0)) / noise
-        return (explained[:-1].numpy() - self.chance) / (2 * self.chance) ** 0.5
+        return (self.explained()[:-1].numpy() - self.chance) / (2 * self.chance) ** 0.5
 
     def leave_one_out(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return a prediction of each row's value from the other rows, and what its own value would add to that.
