@@ -182,7 +182,7 @@ def _step_quantiles(rows: NewRows, at: Any, critical: float) -> pd.DataFrame:
         reached = np.maximum.accumulate(u + side * errors, axis=1)
         found[name] = np.minimum(outcomes[np.column_stack([(reached < p).sum(axis=1) for p in targets])], last)
     if (unplaced := Unplaced.of(rows)) is not None:
-        found["lower"] = np.maximum(unplaced.floor(found["lower"]), 0 if is_time(fitted) else -np.inf)
+        found["lower"] = unplaced.floor(found["lower"])
     if fitted.ordinal is not None:
         return as_levels(fitted, _long(rows, curve.labels, **found))
     with np.errstate(invalid="ignore"):

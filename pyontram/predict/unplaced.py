@@ -10,6 +10,7 @@ import numpy as np
 from pyontram.core.bases.rounding import slack
 from pyontram.core.bases.steps import Steps
 from pyontram.errors import warn
+from pyontram.predict.curves import is_time
 from pyontram.predict.rows import NewRows
 
 NOTABLE = 0.05
@@ -33,7 +34,7 @@ class Unplaced:
             return None
         assert isinstance(steps, Steps)
         stratum = np.zeros(len(rows.table), int) if rows.stratum is None else rows.stratum
-        return cls(steps, origins, stratum[:, None])
+        return cls(steps, np.maximum(origins, 0) if is_time(rows.fitted) else origins, stratum[:, None])
 
     @property
     def follow_up(self) -> np.ndarray:

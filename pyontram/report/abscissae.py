@@ -55,6 +55,6 @@ def _with_open_intervals(rows: NewRows, jumps: np.ndarray) -> np.ndarray:
     if (unplaced := Unplaced.of(rows)) is None:
         return jumps
     origins = unplaced.origins[np.isin(unplaced.steps.values, np.intersect1d(unplaced.values, jumps))]
-    origins = np.maximum(origins, 0) if is_time(rows.fitted) else origins[np.isfinite(origins)]
+    origins = origins[np.isfinite(origins)]
     ends = unplaced.follow_up[np.isfinite(unplaced.follow_up)]
     return np.unique(np.concatenate([jumps, np.nextafter(origins, np.inf), ends]))

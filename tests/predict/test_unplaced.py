@@ -58,6 +58,7 @@ def test_point_predictions_warn_only_between_visits():
             fit.predict(FIRST, kind, at)
     with pytest.warns(pt.PyontramWarning, match="Censoring hides"):
         fit.marginal_effects(type="cdf", at=[3])
+    assert fit.predict(FIRST, "survivor", [0]).iloc[0, 0] == 1
     assert fit.predict(FIRST, "survivor", [8]).iloc[0, 0] == pytest.approx(np.exp(-8 / 11), abs=0.06)
     assert fit.predict_interval(FIRST, "quantile", [0.4])["lower"].item() == 0
 
