@@ -1,5 +1,7 @@
 """What the summary says of a fit's networks."""
 
+import numpy as np
+
 from pyontram.errors import listing
 from pyontram.fit.neural.ensemble import Ensemble
 from pyontram.fit.record import Fitted
@@ -7,6 +9,8 @@ from pyontram.report.document import Facts
 
 BARELY_IDENTIFIED = 0.9
 """The held-out R² of a column, given the networks' inputs, from which the summary cautions."""
+MUCH_LEFT = 0.05
+"""The share of a column's variance, missed by the networks and found by the sieve, from which the summary says so."""
 
 
 def reading(fitted: Fitted, ensemble: Ensemble) -> list[str]:
@@ -20,10 +24,16 @@ def reading(fitted: Fitted, ensemble: Ensemble) -> list[str]:
     ]
     if ensemble.architecture.members == 1 and encoder.shift.kept:
         sentences.append(
-            "Caution: with one member, the coefficients and their intervals are not corrected for what the "
-            "network has left unlearnt. Use the default ensemble for a table that you report."
+            "Caution: with one member, the coefficients and their intervals are not corrected for what both the "
+            "network and the second learner miss. Use the default ensemble for a table that you report."
         )
-    if barely := [name for name, share in zip(encoder.names, ensemble.explained) if share > BARELY_IDENTIFIED]:
+    left = np.zeros(len(ensemble.explained)) if ensemble.left is None else ensemble.left
+    if missed := [f"{share:.0%} of {name}" for name, share in zip(encoder.names, left) if share >= MUCH_LEFT]:
+        sentences.append(
+            f"The networks left much unlearnt: a second learner explains a further {', '.join(missed)}. The table "
+            "allows for this, but predictions lack it; more rows or another network may improve them."
+        )
+    if barely := [name for name, share in zip(encoder.names, ensemble.explained + left) if share > BARELY_IDENTIFIED]:
         sentences.append(
             f"Caution: {listing(barely)} is almost determined by those inputs, so its coefficient is barely identified."
         )

@@ -13,16 +13,8 @@ from pyontram.fit.classical.fitter import Covariance
 from pyontram.fit.neural.calibration import Trained
 from pyontram.fit.neural.exact import exact_fit
 from pyontram.fit.neural.leverage import outcome_leverage, unshrink
-from pyontram.fit.neural.orthogonal import (
-    LEAST_EVIDENCE,
-    Beyond,
-    Outputs,
-    beyond_the_span,
-    evidence,
-    orthogonal_step,
-    outside,
-    spread_at_fixed_h,
-)
+from pyontram.fit.neural.orthogonal import orthogonal_step, spread_at_known_h, weighted
+from pyontram.fit.neural.outputs import LEAST_EVIDENCE, Beyond, Outputs, beyond_the_span, evidence
 from pyontram.fit.sieve.search import search
 from pyontram.fit.sieve.span import Span
 
@@ -42,50 +34,54 @@ class Coefficients:
 
 
 def refit(trained: Trained, stores: list[list[Any]], inputs: np.ndarray, seed: int) -> Coefficients:
+    """Estimate the coefficients. ``stores`` holds each term's encoded inputs, and ``inputs`` numbers their values."""
     curves, used = trained.learnt.curves, trained.held_with_every_level
     rows = replace(trained.rows, curves=None if curves is None else trained.out_of_fold(curves)).take(used)
-    strata, shifts, outputs = rows.strata.width, rows.shift.width, _outputs(trained)
-    x = trained.standardised[used]
+    strata, shifts = rows.strata.width, rows.shift.width
+    x, outputs = trained.standardised[used], Outputs.of_networks(trained)
 
-    # 1. An exact fit to the networks' held-out outputs gives the outcome a linear form.
-    weigh = _Weigher(rows.frequencies)
-    useful = np.append(True, evidence(weigh(outputs.held_out[:, 1:]), weigh(x)) > LEAST_EVIDENCE)
+    # 1. An exact fit to η and the useful heads, all held out, gives the outcome a linear form.
+    heads = evidence(weighted(outputs.held_out[:, 1:], rows.frequencies), weighted(x, rows.frequencies))
+    useful = np.append(True, heads > LEAST_EVIDENCE)
     held_out, moves = outputs.held_out[:, useful], outputs.moves[:, useful]
     first = exact_fit(trained, rows, held_out)
-    known = np.flatnonzero(np.isfinite(np.diag(first.covariance)[:shifts]))
-    if not len(known):
+    finite = np.flatnonzero(np.isfinite(np.diag(first.covariance)[:shifts]))
+    if not len(finite):
         return Coefficients(first.values, first.covariance, first.separated, np.zeros(len(first.values)), first.origin)
-    columns = np.append(np.flatnonzero(np.ptp(x[:, :strata], axis=0) > 0), strata + known)
+    # From here x is the strata, which can confound too, and then the columns with a finite β.
+    columns = np.append(np.flatnonzero(np.ptp(x[:, :strata], axis=0) > 0), strata + finite)
     x, outputs = x[:, columns], replace(outputs, values=outputs.values[..., np.append(0, 1 + columns)])
+    of_beta = slice(-len(finite), None)
 
     # 2. The sieve searches the inputs. Its own prediction of η joins a second exact fit.
     weights, generator = rows.frequencies * first.precision, np.random.default_rng([seed, len(rows), 1])
     terms = [[store.descriptors(used) for store in term] for term in stores]
-    span = search(terms, inputs[used], np.column_stack([x, first.working_outcome]), weights, generator)
+    targets = np.column_stack([x, first.working_outcome / first.working_outcome.std()])
+    span = search(terms, inputs[used], targets, weights, generator)
     prediction, move = span.leave_one_out(first.working_outcome)
-    predictions = np.column_stack([held_out, prediction])
+    predictions, moves = np.column_stack([held_out, prediction]), np.column_stack([moves, move])
     fit = exact_fit(trained, rows, predictions)
 
     # 3. One step makes β orthogonal to the span. It works in standard units, and β is in the user's.
     beyond = beyond_the_span(span, outputs, [values for term in terms for values in term], x, fit, generator)
     change, stepped = orthogonal_step(fit, rows, x, beyond, span)
-    reported, units = slice(-len(known), None), trained.deviation[strata + known]
-    values, covariance, block = fit.values.copy(), fit.covariance.copy(), np.ix_(known, known)
-    values[known] += change[reported] / units
-    # The step takes h as known. What its uncertainty adds is the part of the exact covariance that this leaves out.
-    through_h = (
-        covariance[block] * np.outer(units, units) - spread_at_fixed_h(fit, rows, x, predictions)[reported, reported]
-    )
-    covariance[block] = (stepped[reported, reported] + _positive_part(through_h)) / np.outer(units, units)
+    units, block = trained.deviation[strata + finite], np.ix_(finite, finite)
+    values, covariance = fit.values.copy(), fit.covariance.copy()
+    values[finite] += change[of_beta] / units
+    # The step takes h as known. What its uncertainty adds is the rest of the exact fit's covariance.
+    at_known_h = spread_at_known_h(fit, rows, x, predictions)[of_beta, of_beta]
+    through_h = _positive_part(covariance[block] * np.outer(units, units) - at_known_h)
+    covariance[block] = (stepped[of_beta, of_beta] + through_h) / np.outer(units, units)
 
     # 4. Unlearnt η flattens h, and β with it, unless the scale of h is fixed.
     if not trained.basis.fixed.any():
-        weigh, total_move = _Weigher(weights), np.column_stack([moves, move]) @ fit.slopes
-        leverage = outcome_leverage(weigh(x), weigh(fit.scores / fit.expected), weigh(predictions), weigh(total_move))
-        values, covariance = unshrink(values, covariance, leverage * (np.arange(len(values)) < shifts))
+        parts = x, fit.scores / fit.expected, predictions, moves @ fit.slopes
+        leverage = outcome_leverage(*(weighted(part, weights) for part in parts))
+        is_beta = np.arange(len(values)) < shifts
+        values, covariance = unshrink(values, covariance, leverage * is_beta)
 
     left = np.zeros(len(values))
-    left[known] = _left(span, x, held_out, beyond, weights)[reported]
+    left[finite] = _left(span, x, held_out, beyond, weights)[of_beta]
     return Coefficients(values, covariance, fit.separated, left, fit.origin)
 
 
@@ -98,38 +94,23 @@ def explained(trained: Trained) -> np.ndarray:
     return 1 - np.average(errors[held] ** 2, axis=0, weights=weights[held]) / spread
 
 
-@dataclass(frozen=True)
-class _Weigher:
-    """Centres values and multiplies them by the root of their row's weight."""
-
-    weights: np.ndarray
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        centred = values - np.average(values, axis=0, weights=self.weights)
-        return (np.sqrt(self.weights / self.weights.mean()) * centred.T).T
-
-
-def _outputs(trained: Trained) -> Outputs:
-    used, means = trained.held_with_every_level, trained.learnt.means.sum(axis=2)
-    eta = trained.learnt.effects.sum(axis=2)[..., None] - means @ trained.beta[..., None]
-    values = np.concatenate([eta, means], axis=2)
-    values -= values.mean(axis=1, keepdims=True)
-    return Outputs(values[:, used], np.where(trained.folds < len(values), trained.folds, 0)[used])
-
-
 def _left(span: Span, x: np.ndarray, held_out: np.ndarray, beyond: Beyond, weights: np.ndarray) -> np.ndarray:
     """Return the share of each column's variance that the span explains beyond the networks and beyond chance."""
 
     def unexplained(values: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         return ((values - predictions @ np.linalg.lstsq(predictions, values)[0]) ** 2).sum(axis=0)
 
-    weigh = _Weigher(weights)
-    by_networks = unexplained(weigh(x), weigh(held_out))
-    by_both = unexplained(outside(span, x), beyond.held_out)
-    by_both /= np.maximum(1 - span.chance / span.draws[:-1].numpy(), 0.1)
-    return np.maximum(by_networks - by_both, 0) / (weigh(x) ** 2).sum(axis=0)
+    centred, draws = weighted(x, weights), span.draws[:-1].numpy()
+    by_networks = unexplained(centred, weighted(held_out, weights))
+    by_both = unexplained(span.residualise(x), beyond.held_out)
+    noise = by_both / np.maximum(draws - span.chance, draws / 10)
+    # Idle functions would explain noise·χ², on ``chance`` degrees of freedom.
+    gain = by_networks - by_both - noise * span.chance
+    evident = gain > LEAST_EVIDENCE * noise * np.sqrt(2 * span.chance)
+    return evident * gain / (centred**2).sum(axis=0)
 
 
 def _positive_part(matrix: np.ndarray) -> np.ndarray:
+    """Return the nearest covariance matrix to a difference of two."""
     values, vectors = np.linalg.eigh(np.nan_to_num(matrix))
     return (vectors * np.maximum(values, 0)) @ vectors.T

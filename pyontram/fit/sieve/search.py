@@ -30,7 +30,12 @@ LEADING = 16
 """An input with more descriptors than ``NARROW`` is searched linearly, and only its ``LEADING`` ones in every shape."""
 PASSES = 2
 INDICES = 2
+"""In each pass over a wide input, curves are fitted in so many combinations of the descriptors picked so far."""
 MOST_CANDIDATES = 4_000
+
+WAVES = ((0.1, 2.5), (0.3, 2.8), (0.6, 3.1), (1.0, 3.4))
+"""For each block of waves, the share of the room that is full after it, and its highest frequency."""
+LOWEST_FREQUENCY = 0.5
 
 EVIDENCE = 2.0
 """The z-value from which a column gets splines, and from which x counts as depending on the inputs."""
@@ -81,9 +86,11 @@ def _search_columns(span: Span, columns: Tensor, room: int, generator: np.random
     if columns.shape[1] == 1 or span.size >= largest:
         return
     turned = active_directions(columns, span.targets, generator)
-    counts = np.diff(np.round((largest - span.size) * np.array([0, 0.1, 0.3, 0.6, 1])).astype(int))
-    for count, highest, marginal in zip(counts, (2.5, 2.8, 3.1, 3.4), (False, False, False, True)):
-        span.add(waves(turned, count, (0.5, highest), generator), marginal=marginal)
+    room, drawn = largest - span.size, 0
+    for share, highest in WAVES:
+        count = round(share * room) - drawn
+        span.add(waves(turned, count, (LOWEST_FREQUENCY, highest), generator), marginal=share == 1)
+        drawn += count
         boxes.grow(span, thresholds, rounds=1)
         if span.dependence().max() < EVIDENCE:
             return

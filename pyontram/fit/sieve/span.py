@@ -9,6 +9,7 @@ from torch import Tensor
 NEGLIGIBLE = 1e-5
 """A function with less than this share of its variance outside the span adds nothing that float32 can resolve."""
 MOST_LEVERAGE = 0.9
+"""A row that a function covers alone has leverage 1, and no prediction from the other rows."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,12 @@ class Span:
 
     @property
     def rows(self) -> int:
+        """The length of every vector."""
         return len(self.root)
 
     @property
     def size(self) -> int:
+        """The number of functions."""
         return sum(block.basis.shape[1] for block in self.blocks)
 
     @property
@@ -64,6 +67,7 @@ class Span:
 
     @property
     def chance(self) -> float:
+        """What all blocks would explain of pure noise of variance 1."""
         return sum(block.chance for block in self.blocks)
 
     def outside(self, vectors: Tensor) -> Tensor:
@@ -71,6 +75,10 @@ class Span:
         for block in self.blocks:
             vectors = torch.addmm(vectors, block.basis, block.basis.T @ vectors, alpha=-1)
         return vectors
+
+    def residualise(self, values: np.ndarray) -> np.ndarray:
+        """Return what the span leaves of plain, unweighted columns, in its weighted form."""
+        return self.outside(self.root * single(values)).double().numpy()
 
     def candidates(self, functions: Tensor) -> Tensor:
         """Return the part of each function that lies outside the span, the whole function having length 1."""
@@ -126,8 +134,8 @@ class Span:
 
         Each block is shrunk by the share of its fit that is chance, as in the estimator of James and Stein.
         """
-        target = self.blocks[0].basis[:, 0]
-        target = (vector := self.root[:, 0] * single(values)) - target * (target @ vector)
+        constant, uncentred = self.blocks[0].basis[:, 0], self.root[:, 0] * single(values)
+        target = uncentred - constant * (constant @ uncentred)
         noise = float(self.outside(target[:, None]).square().sum()) / max(self.rows - self.size, 1)
         fitted, leverage = torch.zeros_like(target), torch.zeros_like(target)
         for block in self.blocks[1:]:
@@ -150,6 +158,7 @@ def gains(scores: Tensor, peakedness: Tensor, skew: Tensor) -> Tensor:
 
 
 def skewness(residuals: Tensor) -> Tensor:
+    """Return the standardised third moment of each column."""
     return residuals.pow(3).mean(dim=0) / residuals.square().mean(dim=0).clamp(min=1e-12) ** 1.5
 
 

@@ -1,0 +1,68 @@
+"""The span and the pursuit against least squares done the plain way."""
+
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from pyontram.fit.sieve.pursuit import Pursuit
+from pyontram.fit.sieve.span import Span, single
+
+SEEDS = st.integers(0, 10**6)
+
+
+def weighted_residuals(values, columns, weights):
+    root = np.sqrt(weights / weights.mean())[:, None]
+    design = root * np.column_stack([np.ones(len(values)), columns])
+    return root * values - design @ np.linalg.lstsq(design, root * values)[0]
+
+
+@given(SEEDS)
+def test_blocks_leave_what_one_weighted_regression_leaves_even_if_they_overlap(seed):
+    rng = np.random.default_rng(seed)
+    targets, columns, weights = rng.normal(size=(80, 2)), rng.normal(size=(80, 9)), rng.uniform(0.2, 3, 80)
+    span = Span(targets, weights, np.ones(2))
+    for block in (columns[:, :5], 1e3 * columns[:, 3:] + 7, np.ones((80, 1))):
+        span.add(single(block))
+    assert span.size == 10
+    assert_allclose(span.left, weighted_residuals(targets, columns, weights), atol=1e-4)
+    assert_allclose(span.residualise(targets), span.left, atol=1e-4)
+
+
+@given(SEEDS)
+def test_putting_back_the_marginal_part_is_leaving_out_the_marginal_functions(seed):
+    rng = np.random.default_rng(seed)
+    targets, weights = rng.normal(size=(80, 2)), rng.uniform(0.2, 3, 80)
+    columns = rng.normal(size=(80, 9)) + rng.normal(size=(80, 1))
+    span = Span(targets, weights, np.ones(2))
+    for block, marginal in zip(np.hsplit(columns, 3), (False, True, False)):
+        span.add(single(block), marginal=marginal)
+    restored = span.left + span.marginal @ (span.marginal.T @ (span.root * span.targets))
+    assert_allclose(restored, weighted_residuals(targets, np.delete(columns, [3, 4, 5], axis=1), weights), atol=1e-4)
+
+
+def test_a_strong_block_predicts_each_row_as_a_fit_without_that_row_would():
+    rng = np.random.default_rng(0)
+    columns = rng.normal(size=(60, 8))
+    values = columns @ np.full(8, 30.0) + rng.normal(size=60)
+    span = Span(values[:, None], np.ones(60), np.ones(1))
+    span.add(single(columns))
+    columns, values = columns - columns.mean(axis=0), values - values.mean()
+    refits = [
+        np.linalg.lstsq(np.delete(columns, row, 0), np.delete(values, row))[0] @ columns[row] for row in range(60)
+    ]
+    assert_allclose(span.leave_one_out(values)[0], refits, atol=0.02)
+
+
+@given(SEEDS)
+def test_the_pursuit_is_forward_selection(seed):
+    rng = np.random.default_rng(seed)
+    half = rng.normal(size=(60, 12)) + rng.normal(size=(60, 1))
+    target = half[:, :4] @ [4, 3, 2, 1] + rng.normal(size=60)
+    # Mirrored rows have no skewness, which would reorder close calls.
+    columns, target, expected = np.vstack([half, -half]), np.append(target, -target)[:, None], []
+    for _ in range(3):
+        sums = [(weighted_residuals(target, columns[:, [*expected, at]], np.ones(120)) ** 2).sum() for at in range(12)]
+        expected.append(int(np.argmin(sums)))
+    assert Pursuit(Span(target, np.ones(120), np.ones(1)), single(columns)).pick(torch.ones(1), 3) == expected
