@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any, ClassVar
 
+from pyontram.core.bases.kinds import baselines
 from pyontram.core.bases.recipe import Recipe
 from pyontram.core.family import Family
 from pyontram.core.links import LINKS
@@ -76,6 +77,7 @@ class BernsteinModel(Model):
     ) -> None:
         if ties is not None and self.preset.name != "Coxph":
             raise PyontramError(f"ties= is for the partial likelihood of Coxph. {self.preset.name} needs no such rule.")
+        check_choice("baseline", baseline, baselines())
         recipe = Recipe.of(
             baseline, ties, order=order, support=support, prob=prob, log_first=log_first, extrapolate=extrapolate
         )

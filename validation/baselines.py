@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import pyontram as pt
-from pyontram.core.distribution import tensor
+from pyontram.core.tensors import tensor
 from pyontram.fit.choice import BEYOND_STEPS
 
 GOAL = 0.98

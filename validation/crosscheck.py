@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 import pyontram as pt
-from pyontram.core.bases.steps import Steps
 from pyontram.r import bridge, translate
 from pyontram.r.compare import TOLERANCES, differences
 from pyontram.results import refits_of
@@ -29,7 +28,7 @@ def verdict(fit: pt.Results, table: pd.DataFrame, peer: str) -> str:
     if table["agrees"].all():
         return "agrees"
     fitted, theirs = fit.fitted, table["R"]
-    if isinstance(fitted.basis, Steps):
+    if fitted.steps is not None:
         return "DIFFERS"
     convert = fitted.basis.reported(np.eye(fitted.basis.size))
     theta = np.linalg.solve(convert, theirs["baseline"].to_numpy().reshape(-1, fitted.basis.size).T).T

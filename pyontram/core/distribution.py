@@ -1,45 +1,41 @@
-"""The predictive distribution that every model shares: P(Y ≤ y) = F(rate·h(y) + location)."""
+"""The predictive distribution that every model shares: P(Y ≤ y) = F(u(y)), with u = rate·h(y) + location."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.thresholds import Thresholds
+from pyontram.core.bases.basis import Basis
+from pyontram.core.likelihood import Observed, Terms, contribution, location_score, log_likelihood
 from pyontram.core.links.link import Link
 from pyontram.core.response import Response
+from pyontram.core.tensors import tensor
 
-Basis = Thresholds | Smooth
-
-NARROW = 2e-5
-"""Share of the support below which an interval's probability is taken as density times width. That is
-exact to about 1e-10, where the difference of two CDF values would cancel."""
-
-
-def tensor(values: Any) -> Tensor:
-    """Copy to float64, so that torch never holds a view of the user's data."""
-    return torch.from_numpy(np.array(values, dtype=np.float64, order="C"))
-
-
-def narrow(basis: Smooth, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return which rows are evaluated as a density, and the log of their width (0 where exact)."""
-    close, log_width = lower == upper, np.zeros(len(lower))
-    bounded = np.flatnonzero(~close & np.isfinite(lower) & np.isfinite(upper))
-    if len(bounded):
-        close[bounded] = basis.locate(upper[bounded])[0] - basis.locate(lower[bounded])[0] < NARROW
-        log_width[bounded] = np.log(upper[bounded] - lower[bounded])
-    return close, log_width
+HAZARD_IS_DENSITY_BELOW = -30
+"""Left of this u the hazard is the density, whose logarithm holds where the hazard itself rounds to 0."""
 
 
 @dataclass(frozen=True)
 class Distribution:
     """One distribution per row.
 
-    ``theta`` has shape ``(n or 1, size)``; ``rate`` and ``location`` have ``(n, 1)``. Methods take y or p of
-    shape ``(n or 1, m)`` and return ``(n, m)``. For an ordinal outcome, y is the number of the level.
+    Methods take y or p of shape ``(n or 1, m)`` and return ``(n, m)``. An ordinal y is the number of the level.
+
+    Attributes:
+        theta: The parameters of h, ``(n or 1, size)``.
+        rate: As in ``Terms``, ``(n, 1)``.
+        location: Likewise.
+        counts: Whether Y is the ceiling of the continuous outcome, and at least 0.
+        unmoved: ``theta`` at the estimate, if it has been moved to take a derivative.
+        stratum: The number of each row's stratum where those have steps of their own, ``(n or 1, 1)``.
+
+    >>> from pyontram.core.bases.thresholds import Thresholds
+    >>> from pyontram.core.links import LINKS
+    >>> coin = Distribution(LINKS["logit"], Thresholds(1), tensor([[0.0]]), tensor([[1.0]]), tensor([[0.0]]))
+    >>> coin.log_density(np.array([[0, 1]])).exp().tolist()
+    [[0.5, 0.5]]
     """
 
     link: Link
@@ -49,99 +45,119 @@ class Distribution:
     location: Tensor
     counts: bool = False
     unmoved: Tensor | None = None
-    """``theta`` at the estimate, if it has been moved to take a derivative."""
+    stratum: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), np.int64))
 
     def __len__(self) -> int:
         return len(self.location)
 
     @property
     def discrete(self) -> bool:
-        return self.counts or isinstance(self.basis, Thresholds)
+        """Whether single values have a probability, and not a density."""
+        return self.counts or not self.basis.continuous
+
+    @property
+    def terms(self) -> Terms:
+        """What the predictors do to h."""
+        return Terms(self.rate, self.location)
 
     def take(self, rows: Any) -> "Distribution":
-        theta = self.theta if len(self.theta) == 1 else self.theta[rows]
-        unmoved = self.unmoved if self.unmoved is None or len(self.unmoved) == 1 else self.unmoved[rows]
-        return replace(self, theta=theta, unmoved=unmoved, rate=self.rate[rows], location=self.location[rows])
+        """Return the distributions of some rows."""
+
+        def part(values: Any) -> Any:
+            return values if values is None or len(values) == 1 else values[rows]
+
+        shared = {name: part(getattr(self, name)) for name in ("theta", "unmoved", "stratum")}
+        return replace(self, rate=self.rate[rows], location=self.location[rows], **shared)
+
+    def code(self, y: np.ndarray) -> np.ndarray:
+        """Return values of the outcome as the basis takes them."""
+        return self.basis.code(np.where(y < 0, -np.inf, np.floor(y)) if self.counts else y, self.stratum)
 
     def trafo(self, y: np.ndarray) -> Tensor:
-        if self.counts:
-            y = np.where(y < 0, -np.inf, np.floor(y))
-        return self.rate * self.basis.evaluate(self.theta, y) + self.location
+        """Return u(y)."""
+        return self._latent(self.code(y))
 
     def log_cdf(self, y: np.ndarray) -> Tensor:
+        """Return log P(Y ≤ y)."""
         return self.link.log_cdf(self.trafo(y))
 
     def log_survivor(self, y: np.ndarray) -> Tensor:
+        """Return log P(Y > y)."""
         return self.link.log_sf(self.trafo(y))
 
     def log_between(self, lower: np.ndarray, upper: np.ndarray) -> Tensor:
         """Return log P(lower < Y ≤ upper)."""
-        below, above = self.trafo(lower), self.trafo(upper)
-        return torch.where(below >= above, -np.inf, self.link.interval(below, above).value)
+        return log_likelihood(self.link, Observed(self.trafo(lower), self.trafo(upper)))
 
     def log_density(self, y: np.ndarray) -> Tensor:
-        """Return the log of the density or, for a discrete outcome, of P(Y = y)."""
-        if isinstance(self.basis, Thresholds) or self.counts:
+        """Return the log of the density f(u)·u′ or, for a discrete outcome, of P(Y = y)."""
+        if self.discrete:
             return self.log_between(np.ceil(y) - 1, y)
         u = self.trafo(y)
-        slope = (self.rate * self.basis.derivative(self.theta, y)).clamp(min=0)
-        return torch.where(torch.isinf(u), -np.inf, self.link.density(u)[0] + torch.log(slope))
+        return torch.where(torch.isinf(u), -np.inf, contribution(self.link, [u], self._slope(y)).value)
 
     def log_hazard(self, y: np.ndarray) -> Tensor:
-        if isinstance(self.basis, Thresholds) or self.counts:
+        """Return the log of the density over P(Y ≥ y)."""
+        if self.discrete:
             return self.log_density(y) - self.log_survivor(np.ceil(y) - 1)
         u = self.trafo(y)
-        slope = (self.rate * self.basis.derivative(self.theta, y)).clamp(min=0)
-        # Far left the hazard is the density, whose logarithm holds where the hazard itself rounds to 0.
-        log_hazard = torch.where(u < -30, self.link.density(u)[0], torch.log(self.link.mirrored_tail(-u)[1]))
-        return torch.where(u == -np.inf, -np.inf, log_hazard + torch.log(slope))
+        latent_hazard = self.link.mirrored_tail(-u)[1]
+        log_hazard = torch.where(u < HAZARD_IS_DENSITY_BELOW, self.link.density(u)[0], torch.log(latent_hazard))
+        return torch.where(u == -np.inf, -np.inf, log_hazard + torch.log(self._slope(y)))
+
+    def outcome_at(self, u: Tensor) -> np.ndarray:
+        """Return the least y at which u(y) reaches ``u``."""
+        return self.basis.inverse(self.theta.numpy(), ((u - self.location) / self.rate).numpy(), self.stratum)
 
     def quantile(self, p: np.ndarray) -> np.ndarray:
         """Return the smallest y with P(Y ≤ y) ≥ p."""
-        target = (self.link.quantile(tensor(p)) - self.location) / self.rate
-        if isinstance(self.basis, Thresholds):
-            cuts = self.theta[0] if len(self.theta) == 1 else self.theta
-            return torch.searchsorted(cuts.contiguous(), target.contiguous()).numpy()
-        y = self.basis.invert(self.theta.numpy(), target.numpy())
+        y = self.outcome_at(self.link.quantile(tensor(p)))
         if (reach := self.basis.reach) is not None:
             # Probability beyond a flat end of h lies at that end, unless censoring leaves it open.
-            lowest, highest = self.basis.unlocate(np.array([0.0, 1.0]))
+            lowest, highest = self.basis.support
             y = np.where((y == -np.inf) & (p > 0), lowest, y)
             y = np.where((y == np.inf) & (p < 1) & (not reach.censored), highest, y)
             y = np.where(y > self.basis.follow_up, np.inf, np.maximum(y, reach.start))
         return np.maximum(np.ceil(y), 0) if self.counts else y
 
+    # The methods below read a response, in which a count is already the interval that it stands for.
+
     def bounds(self, response: Response) -> tuple[Tensor, Tensor]:
         """Return the ends of the latent interval that each row stands for, each ``(n, 1)``; equal for a density."""
-        return self.trafo(response.lower[:, None]), self.trafo(response.upper[:, None])
+        coded = self.basis.coded(response, self.stratum[:, 0])
+        return self._latent(coded.lower[:, None]), self._latent(coded.upper[:, None])
+
+    def log_likelihood(self, response: Response) -> Tensor:
+        """Return each row's contribution, ``(n,)``."""
+        observed, log_width = self._observed(response)
+        return log_likelihood(self.link, observed)[:, 0] + log_width
 
     def location_score(self, response: Response) -> Tensor:
-        """Return the derivative of each row's contribution in ``location``, of shape ``(n,)``."""
-
-        def slope(lower: np.ndarray, upper: np.ndarray) -> Tensor:
-            found = self.link.interval(self.trafo(lower[:, None]), self.trafo(upper[:, None]))
-            return (found.lower + found.upper)[:, 0]
-
-        score = slope(response.lower, response.upper)
-        if isinstance(self.basis, Smooth):
-            close = torch.from_numpy(narrow(self.basis, response.lower, response.upper)[0])
-            score = torch.where(close, self.link.density(self.trafo(response.point[:, None]))[1][:, 0], score)
-        if response.entry is not None and response.exit is not None:
-            score = score - slope(response.entry, response.exit)
-        return score
+        """Return the derivative of each row's contribution in ``location``, ``(n,)``."""
+        if self.basis.ties is None:
+            return location_score(self.link, self._observed(response)[0])[:, 0]
+        # Under the partial likelihood this is the martingale residual.
+        entry = np.full(len(response), -np.inf) if response.entry is None else response.entry
+        hazards = self.trafo(np.column_stack([entry, response.lower])).exp()
+        return tensor(np.isfinite(response.upper)) - (hazards[:, 1] - hazards[:, 0])
 
     def shift_score(self, response: Response, scale_shift: bool) -> Tensor:
         """Return the derivative in the signed shift, which under ``scale_shift`` is ``location`` over the rate."""
         return self.location_score(response) * (self.rate[:, 0] if scale_shift else 1)
 
-    def log_likelihood(self, response: Response) -> Tensor:
-        """Return each row's contribution, of shape ``(n,)``."""
-        lower, upper = response.lower[:, None], response.upper[:, None]
-        value = self.log_between(lower, upper)
-        if isinstance(self.basis, Smooth) and not self.counts:
-            close, log_width = narrow(self.basis, response.lower, response.upper)
-            exact = self.log_density(response.point[:, None]) + tensor(log_width[:, None])
-            value = torch.where(torch.from_numpy(close[:, None]), exact, value)
-        if response.entry is not None and response.exit is not None:
-            value = value - self.log_between(response.entry[:, None], response.exit[:, None])
-        return value[:, 0]
+    def _latent(self, coded: np.ndarray) -> Tensor:
+        return self.terms.latent(self.basis.evaluate(self.theta, coded))
+
+    def _slope(self, y: np.ndarray) -> Tensor:
+        return self.terms.scaled(self.basis.derivative(self.theta, y)).clamp(min=0)
+
+    def _observed(self, response: Response) -> tuple[Observed, Tensor | float]:
+        """Return u at each row's ends, ``(n, 1)``, and the log of the width of those that count as a density."""
+        coded = self.basis.with_probability(self.theta, self.basis.coded(response, self.stratum[:, 0]))
+        lower, truncation = self._latent(coded.lower[:, None]), [self._latent(end[:, None]) for end in coded.truncation]
+        densities = self.basis.densities(coded)
+        if densities is None:
+            return Observed(lower, self._latent(coded.upper[:, None]), truncation), 0.0
+        upper = np.where(densities.rows, coded.point, coded.upper)[:, None]
+        exact = torch.from_numpy(densities.rows[:, None])
+        return Observed(lower, self._latent(upper), truncation, exact, self._slope(upper)), tensor(densities.log_width)

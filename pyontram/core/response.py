@@ -22,11 +22,18 @@ class Response:
         return len(self.upper)
 
     def take(self, rows: Any) -> "Response":
+        """Return some of the rows."""
         parts: list[Any] = [None if part is None else part[rows] for part in vars(self).values()]
         return Response(*parts)
 
     @property
+    def truncation(self) -> tuple[np.ndarray, ...]:
+        """``entry`` and ``exit``, or nothing if no row is truncated."""
+        return () if self.entry is None or self.exit is None else (self.entry, self.exit)
+
+    @property
     def ordinal(self) -> bool:
+        """Whether the ends are the numbers of levels."""
         return self.upper.dtype.kind == "i"
 
     @property

@@ -14,9 +14,8 @@ import numpy as np
 
 from pyontram import limits
 from pyontram.core.bases.marginal import Marginal, Tally
-from pyontram.core.bases.recipe import Recipe
+from pyontram.core.bases.recipe import Recipe, StepOptions
 from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.steps import StepOptions, Steps
 from pyontram.core.distribution import Distribution
 from pyontram.core.family import Family
 from pyontram.core.matrix import Matrix
@@ -25,6 +24,7 @@ from pyontram.data.partitions import HELD_CELLS, Partitions
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError
 from pyontram.fit import truncation
+from pyontram.fit.classical.covariance import covariance_at
 from pyontram.fit.classical.problem import Problem
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.posing import pose
@@ -88,10 +88,10 @@ def _needs_steps(
         share = exact.weights.max() / exact.weights.sum()
         return True, f"{share:.0%} of the exact values are tied at {exact.values[exact.weights.argmax()]:g}"
     try:
-        smooth = recipe.build(marginal, parsed.response)
+        smooth = Smooth.of(recipe, marginal, parsed.response)
     except PyontramError:
         return True, "the smooth basis cannot be built for these values"
-    if smooth.inner is not None and marginal.crowded(len(smooth.inner.coefficients) - 1):
+    if not smooth.resolves(marginal):
         return True, "a few values lie so far out that the rest fall into a small part of the smooth basis"
     ends = np.unique([rows.response.lower, rows.response.upper])
     if parsed.form == "interval" and (seen := np.isfinite(ends).sum()) <= smooth.size:
@@ -134,17 +134,17 @@ def _misfit(family: Family, smooth: Smooth, rows: Rows) -> str | None:
         by_steps = Problem(family, StepOptions(TRIAL_STEPS), Partitions([rows]))
     except PyontramError:
         return None  # a single step holds all intervals
-    steps, found = by_steps.basis, by_steps.climb(by_steps.initial())
-    assert isinstance(steps, Steps)
+    assert by_steps.support is not None
+    steps, found = by_steps.support.steps, by_steps.newton.maximise(by_steps.evaluate, by_steps.initial)
     by_smooth = Problem(family, smooth, Partitions([rows]))
-    peak = by_smooth.climb(by_smooth.initial())
+    peak = by_smooth.newton.maximise(by_smooth.evaluate, by_smooth.initial)
     if not peak.converged:
         return "the smooth fit without predictors does not converge"
     stepped, curved = _without_predictors(by_steps, found.point, rows), _without_predictors(by_smooth, peak.point, rows)
 
     edges, u = steps.edges[None, :-1], stepped.theta[0]
     miss = (curved.take(slice(1)).log_cdf(edges)[0].exp() - family.link.log_cdf(u).exp()).abs().numpy()
-    joint = by_steps.covariance(found).uncertainty.joint
+    joint = covariance_at(by_steps, found).uncertainty.joint
     assert joint is not None
     errors = family.link.density(u)[0].exp().numpy() * np.sqrt(np.abs(np.diag(joint)))
     if (clear := miss > np.maximum(CURVE_MISS, CURVE_ERRORS * errors)).any():
@@ -170,11 +170,11 @@ def _disagreement(family: Family, smooth: Smooth, rows: Rows) -> tuple[bool, str
     except PyontramError:
         return None
     by_smooth = Problem(family, smooth, parts)
-    if not np.array_equal(by_steps.kept["shift"], by_smooth.kept["shift"]):
+    if not np.array_equal(by_steps.design.kept["shift"], by_smooth.design.kept["shift"]):
         return None
     found, peak = by_steps.solve()[0], by_smooth.solve()[0]
-    errors, sandwich = (by_steps.covariance(found, robust).uncertainty.errors for robust in (False, True))
-    exact, near = by_steps.split(found.point)[2], by_smooth.split(peak.point)[2]
+    errors, sandwich = (covariance_at(by_steps, found, robust).uncertainty.errors for robust in (False, True))
+    exact, near = by_steps.parameters(found.point).beta, by_smooth.parameters(peak.point).beta
     lenient = (sandwich > MISSPECIFIED * errors) & (total <= SMALL_SAMPLE)
     distance = np.abs(near - exact)
     thinned = np.sqrt(total / TRIAL_ROWS) if len(rows) == TRIAL_ROWS else 1  # a sample's errors are that much larger

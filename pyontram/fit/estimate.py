@@ -1,20 +1,23 @@
-"""The estimated parameters, and how they combine with a row's terms. Owns every sign."""
+"""The estimated parameters, and how they combine with a row's terms."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.steps import Steps
-from pyontram.core.distribution import Basis, Distribution, tensor
+from pyontram.core.bases.basis import Basis
+from pyontram.core.distribution import Distribution
 from pyontram.core.family import Family
+from pyontram.core.likelihood import Terms
 from pyontram.core.matrix import Matrix
-from pyontram.core.stepwise import StepDistribution
+from pyontram.core.parameters import Layout
+from pyontram.core.tensors import tensor
 from pyontram.fit.uncertainty import Uncertainty
 
 
 class Predictors(Protocol):
+    """The terms of some rows, as in ``Rows``."""
+
     @property
     def strata(self) -> Matrix: ...
     @property
@@ -60,30 +63,28 @@ class Estimate:
 
     @property
     def coefficients(self) -> np.ndarray:
+        """(β, γ)."""
         return np.append(self.beta, self.gamma)
+
+    def layout(self, sign: int = 1) -> Layout:
+        """Return the layout of (θ, β, γ), as a joint covariance has it, in a family with this ``sign``."""
+        blocks, size = self.theta.shape
+        return Layout(size, blocks - 1, len(self.beta), len(self.gamma), sign)
 
     def moved(self, change: np.ndarray) -> "Estimate":
         """Return the estimate with ``change`` added to (θ, β, γ)."""
-        theta, beta, gamma = np.split(change, np.cumsum([self.theta.size, len(self.beta)]))
-        return replace(
-            self, theta=self.theta + theta.reshape(self.theta.shape), beta=self.beta + beta, gamma=self.gamma + gamma
-        )
+        by = self.layout().split(change)
+        return replace(self, theta=self.theta + by.theta, beta=self.beta + by.beta, gamma=self.gamma + by.gamma)
 
     def distribution(self, family: Family, basis: Basis, rows: Predictors, counts: bool = False) -> Distribution:
+        """Return the predictive distribution of the rows."""
         theta = self.theta[:1]
         if rows.strata.width:
             theta = theta + rows.strata.toarray() @ self.theta[1:]
         if rows.curves is not None:
             theta = theta + rows.curves
-        if isinstance(basis, Smooth) and not basis.linear:  # a tie is exact, whatever rounding left of it
-            theta = np.where(np.abs(theta) < 1e-11 * np.abs(theta).max(axis=1, keepdims=True), 0.0, theta)
-        rate = np.exp(rows.scale.times(self.gamma) / 2)
         shift = rows.shift.times(self.beta) + (0 if rows.offset is None else rows.offset)
-        location = family.sign * shift * (rate if family.scale_shift else 1)
-        found = Distribution(
-            family.link, basis, tensor(theta), tensor(rate[:, None]), tensor(location[:, None]), counts
-        )
-        if not isinstance(basis, Steps):
-            return found
-        stratum = np.zeros(1, np.int64) if rows.stratum is None else rows.stratum
-        return StepDistribution(**vars(found), stratum=stratum[:, None])
+        rate, location = Terms.of(family, tensor(shift[:, None]), tensor(rows.scale.times(self.gamma)[:, None]))
+        assert rate is not None
+        found = Distribution(family.link, basis, tensor(basis.tidied(theta)), rate, location, counts)
+        return found if rows.stratum is None else replace(found, stratum=rows.stratum[:, None])

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from pyontram.core.parameters import SCALE_PREFIX
 from pyontram.data.table import Table
 from pyontram.errors import listing, name_rows
 from pyontram.formula.encoder import Encoder
@@ -61,7 +62,7 @@ def collinear(encoder: Encoder) -> list[str]:
     """Name the columns that the fit dropped."""
     dropped = [
         prefix + design.all_names[position]
-        for prefix, design in (("", encoder.strata), ("", encoder.shift), ("scl_", encoder.scale))
+        for prefix, design in (("", encoder.strata), ("", encoder.shift), (SCALE_PREFIX, encoder.scale))
         for position in sorted(set(range(len(design.all_names))) - set(design.kept))
     ]
     note = (

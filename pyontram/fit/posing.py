@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from pyontram.core.bases.steps import StepOptions, Steps
-from pyontram.core.distribution import Basis
+from pyontram.core.bases.basis import Basis
+from pyontram.core.bases.recipe import StepOptions
 from pyontram.core.family import Family
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
@@ -22,7 +22,6 @@ def pose(
     device: torch.device | str = "cpu",
 ) -> Fitter:
     """Return the problem of fitting these rows. Steps are found afresh from them."""
-    basis = basis.options if isinstance(basis, Steps) else basis
-    if isinstance(basis, StepOptions) and basis.ties is not None:
-        return PartialProblem(family, basis, rows, sampling)
+    if (options := basis.step_options) is not None and options.ties is not None:
+        return PartialProblem(family, options, rows, sampling)
     return Problem(family, basis, rows, corners, device, sampling=sampling)

@@ -10,12 +10,11 @@ import numpy as np
 import torch
 
 from pyontram import limits
+from pyontram.core.bases.basis import Basis, Reach
+from pyontram.core.bases.kinds import continuous_basis
 from pyontram.core.bases.marginal import Marginal, Tally, tally
-from pyontram.core.bases.recipe import Recipe
-from pyontram.core.bases.smooth import Reach, Smooth
-from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.bases.recipe import Recipe, StepOptions
 from pyontram.core.bases.thresholds import Thresholds
-from pyontram.core.distribution import Basis
 from pyontram.core.family import Family
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
@@ -23,7 +22,7 @@ from pyontram.data.table import Table
 from pyontram.errors import PyontramError, listing
 from pyontram.fit import choice, findings, truncation
 from pyontram.fit.classical.fitter import Fitter
-from pyontram.fit.classical.problem import coded
+from pyontram.fit.classical.problem import coded, support_of
 from pyontram.fit.posing import pose
 from pyontram.formula.corners import corners_of
 from pyontram.formula.design import Design
@@ -104,8 +103,7 @@ class Prepared:
         """Return this model with a step h as an ordinal one, on a few steps that all strata share."""
         options = StepOptions(COARSE_STEPS)
         designs, corners, rows = _matrices(self.training, self.outcome, options, groups=None)
-        steps = pose(self.family, options, rows, corners, False).basis
-        assert isinstance(steps, Steps)
+        steps = support_of(rows, options).steps
         rows = rows.transform(partial(coded, steps))
         return replace(self, basis=Thresholds(steps.size), groups=None, designs=designs, corners=corners, rows=rows)
 
@@ -207,12 +205,12 @@ def _continuous(
         own_steps = not parsed.networks and (first is None or first.groups is not None)
         groups = strata if own_steps else None
         options = choice.step_options(family, recipe, training, groups, sample)
-        if first is not None and isinstance(first.basis, StepOptions):
-            options = replace(first.basis, strata=options.strata)
+        if first is not None and first.basis.step_options is not None:
+            options = replace(first.basis.step_options, strata=options.strata)
         return _Settled(outcome, sample, options, [], reason, groups, recipe)
 
-    basis, notes = recipe.build(marginal, parsed.response), []
-    if basis.inner is not None and marginal.crowded(len(basis.inner.coefficients) - 1):
+    basis, notes = continuous_basis(recipe, marginal, parsed.response), []
+    if not basis.resolves(marginal):
         notes.append(
             f"Nearly all values of {parsed.response} lie in a sliver of its range, which the smooth h cannot "
             'resolve, so the coefficients may be far off. Look for an outlier, or pass baseline="steps".'
@@ -243,10 +241,10 @@ def _require_variation(parsed: Parsed, sample: Sample, extent: Extent, recipe: R
 
 def _notes_on_strata(training: Training, strata: Groups | None, h: _Settled) -> list[str]:
     """Warn of strata with too few events for an h of their own. The partial likelihood needs no such h."""
-    if strata is None or (isinstance(h.basis, StepOptions) and h.basis.ties):
+    if strata is None or h.basis.ties:
         return []
     events = findings.events_by_stratum(strata, training, h.outcome)
-    eventless = findings.eventless_strata(strata, training.evaluator, events) if isinstance(h.basis, Smooth) else []
+    eventless = findings.eventless_strata(strata, training.evaluator, events) if h.basis.continuous else []
     return eventless + findings.small_strata(training.parsed, events)
 
 
@@ -259,8 +257,7 @@ def _matrices(
     if parsed.strata and groups is None:
         strata = training.strata()
         corners = corners_of(strata, training.evaluator, training.schema, tables)
-    # A row meets every parameter of a smooth h, but only two thresholds.
-    cells = (1 + len(strata.kept)) * (basis.size if isinstance(basis, Smooth) else 2)
+    cells = (1 + len(strata.kept)) * basis.touched
     culprit = f"h by {', '.join(map(parsed.term_label, parsed.strata))}" if parsed.strata else "h"
     limits.check_bytes(16 * cells * training.sample.used / len(tables.parts), culprit)
     designs = Designs(strata, training.shift, training.scale)

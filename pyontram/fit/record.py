@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.steps import Steps
-from pyontram.core.distribution import Basis
+from pyontram.core.bases.basis import Basis
+from pyontram.core.bases.steps import Steps, steps_of
 from pyontram.core.family import Family
 from pyontram.core.links.link import Effect
+from pyontram.core.parameters import Layout
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.neural.ensemble import Ensemble
 from pyontram.fit.uncertainty import Uncertainty
@@ -44,9 +44,19 @@ class Fitted:
     @property
     def likelihood(self) -> str:
         """The kind of likelihood: ``"density"``, ``"steps"`` or ``"partial"``. Different kinds cannot be compared."""
-        if isinstance(self.basis, Smooth):
+        if self.basis.continuous:
             return "density"
-        return "partial" if isinstance(self.basis, Steps) and self.basis.options.ties else "steps"
+        return "partial" if self.basis.ties else "steps"
+
+    @property
+    def steps(self) -> Steps | None:
+        """The basis, if h is a step function of the outcome's values."""
+        return steps_of(self.basis)
+
+    @property
+    def layout(self) -> Layout:
+        """The order and signs of the parameters."""
+        return self.estimate.layout(self.family.sign)
 
     @property
     def ordinal(self) -> Ordinal | None:

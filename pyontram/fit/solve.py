@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from pyontram.core.bases.steps import Steps
+from pyontram.core.bases.basis import Basis
 from pyontram.core.bases.thresholds import Thresholds
-from pyontram.core.distribution import Basis
 from pyontram.fit import findings
 from pyontram.fit.classical.fit import coefficient_notes, estimate, without_empty_steps
 from pyontram.fit.classical.fitter import Fitter
@@ -36,7 +35,7 @@ def solve(settings: Settings, prepared: Prepared, tell: Callable[[str], None] = 
     """Fit the model, and ``tell`` each note as soon as it is known."""
     neural = bool(prepared.parsed.networks)
     problem = prepared.problem("cpu" if neural else settings.device)
-    encoder = prepared.encoder(problem.kept)
+    encoder = prepared.encoder(problem.design.kept)
     on_data = prepared.notes + findings.collinear(encoder)
     for note in on_data:
         tell(note)
@@ -57,12 +56,13 @@ def solve(settings: Settings, prepared: Prepared, tell: Callable[[str], None] = 
     unit = prepared.weighting.unit
     loglik, null_loglik = (problem.rescaled(value, unit) for value in (result.loglik, result.null_loglik))
     result = replace(result, loglik=loglik, null_loglik=null_loglik)
-    sample, aliases = replace(prepared.sample, weight=unit * problem.weight), problem.location.aliases
+    sample, aliases = replace(prepared.sample, weight=unit * problem.weight), problem.design.location.aliases
     fitted = Fitted(
         prepared.family, encoder, basis, result, sample, aliases, on_data + on_fit, networks, prepared.choice
     )
-    if isinstance(basis, Steps) and encoder.parsed.form != "count" and sample.kinds.get("exact", 0) < sample.used:
-        fitted = replace(fitted, step_origins=step_origins(basis, prepared.rows))
+    censored = encoder.parsed.form != "count" and sample.kinds.get("exact", 0) < sample.used
+    if fitted.steps is not None and censored:
+        fitted = replace(fitted, step_origins=step_origins(fitted.steps, prepared.rows))
     return Solution(fitted, maximum)
 
 
@@ -73,10 +73,9 @@ def _with_networks(
     assert isinstance(linear, Problem)
     basis, corners, table = linear.basis, linear.corners, prepared.tables.parts[0]
     rows = encoder.rows(table)
-    if isinstance(basis, Steps):
-        if not linear.plain:
+    if basis.step_options is not None:
+        if not linear.self_ordered:
             basis = without_empty_steps(basis, estimate(linear, *linear.solve())[0])[0]
-        assert isinstance(basis, Steps)
         rows = replace(rows, response=basis.coded(rows.response, np.zeros(len(rows), np.int64)))
         levels = linear.rows.transform(partial(coded, basis))
         linear = Problem(prepared.family, Thresholds(basis.size), levels, corners, sampling=linear.sampling)

@@ -12,6 +12,7 @@ import numpy as np
 
 from pyontram.core.bases.marginal import Marginal
 from pyontram.core.bases.recipe import Recipe
+from pyontram.core.bases.smooth import CLASSICAL_SUPPORT, Smooth
 from pyontram.core.family import Family
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
@@ -26,7 +27,6 @@ ENOUGH_UNTRUNCATED = 30
 """So many rows of a stratum, or half of them, show h beyond the other rows' truncation points."""
 FAR_BETTER = 0.01
 """The gain in log-likelihood per row for which the default basis is kept; long tails give that, rounding does not."""
-CLASSICAL_SUPPORT = (0.1, 0.9)
 
 
 def hidden_from_steps(family: Family, training: Training, outcome: Continuous, groups: Groups | None) -> bool:
@@ -59,7 +59,7 @@ def smooth_recipe(family: Family, recipe: Recipe, marginal: Marginal, rows: Rows
     default = replace(recipe, baseline="smooth")
     classical = replace(default, prob=CLASSICAL_SUPPORT)
     try:
-        bases = [candidate.build(marginal, name) for candidate in (default, classical)]
+        bases = [Smooth.of(candidate, marginal, name) for candidate in (default, classical)]
     except PyontramError:
         return default
     peaks = [Problem(family, basis, Partitions([rows])).solve()[0] for basis in bases]

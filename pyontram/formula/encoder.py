@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pyontram.core import parameters
 from pyontram.core.matrix import Matrix
 from pyontram.core.rows import Rows
 from pyontram.data.schema import Column, conform
@@ -100,4 +101,4 @@ def build_rows(
 
 def coefficient_names(shift: Design, scale: Design) -> list[str]:
     """Return the names of β, then of γ."""
-    return shift.names + [f"scl_{name}" for name in scale.names]
+    return parameters.coefficient_names(shift.names, scale.names)

@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from pyontram import limits
 from pyontram.core.bases.thresholds import Thresholds
-from pyontram.core.distribution import tensor
 from pyontram.core.links import LINKS
 from pyontram.core.response import Response
+from pyontram.core.tensors import tensor
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, check_choice
 from pyontram.fit.classical.problem import Problem
@@ -55,7 +55,7 @@ def binary_fits(refits: Refits) -> tuple[np.ndarray, np.ndarray]:
                 f"The logistic regression for levels above {level!r} is separated, so Brant's test does not exist. "
                 "Merge rare levels, or use proportionality()."
             )
-        theta, _, beta, _, _ = problem.split(found.point)
+        theta, _, beta, _, _ = problem.parameters(found.point)
         slopes.append(beta)
         shares.append(expit(x @ beta + (0 if rows.offset is None else rows.offset) - theta[0, 0]))
 
@@ -95,7 +95,7 @@ def compare_links(refits: Refits) -> pd.DataFrame:
         names.remove("loglog")  # no dist has it
     # A Cox fit is refitted by the full likelihood of its steps too, so that all rows are of one kind.
     solved = (refits.solve(family=replace(fitted.family, link_name=name)) for name in names)
-    logliks, df = np.array([(attained(found), problem.free.sum()) for problem, found in solved]).T
+    logliks, df = np.array([(attained(found), problem.df) for problem, found in solved]).T
     aic = 2 * (df - logliks)
     return pd.DataFrame({"loglik": logliks, "aic": aic, "delta_aic": aic - np.nanmin(aic)}, names).sort_values("aic")
 

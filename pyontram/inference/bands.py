@@ -14,10 +14,10 @@ from scipy.special import chdtri, expit, ndtri
 from scipy.stats import qmc
 
 from pyontram import limits
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.steps import Steps
-from pyontram.core.distribution import Distribution, tensor
-from pyontram.core.stepwise import QUANTILE_SLACK
+from pyontram.core.bases.steps import QUANTILE_SLACK
+from pyontram.core.distribution import Distribution
+from pyontram.core.matrix import Matrix
+from pyontram.core.tensors import tensor
 from pyontram.errors import PyontramError, check_alpha
 from pyontram.fit.record import Fitted
 from pyontram.inference.delta import STEP, quantity, spread
@@ -39,11 +39,11 @@ def predict_interval(rows: NewRows, kind: str | None, at: Any, alpha: float, sim
     fitted = rows.fitted
     kind = chosen_type(fitted, kind, at)
     critical = critical_value(alpha, fitted.uncertainty.df)
-    if kind == "quantile" and not isinstance(fitted.basis, Smooth):
+    if kind == "quantile" and not fitted.basis.continuous:
         return _step_quantiles(rows, at, critical)
     if kind == "lp":
         fitted.uncertainty.require_linear_predictor()
-        weights = np.pad(rows.shift.toarray(), ((0, 0), (0, rows.scale.width)))
+        weights = rows.shift.beside(Matrix(len(rows.table), rows.scale.width)).toarray()
         value, error = (part[:, None] for part in combine(fitted, weights))
         reach = critical * error
         return _long(rows, ["lp"], estimate=value, se=error, lower=value - reach, upper=value + reach)
@@ -82,9 +82,9 @@ def _limits(
     """Return the values' labels, and the estimate, se, lower and upper, each ``(rows, values)``."""
     fitted = rows.fitted
     basis, follow_up, critical = fitted.basis, np.inf, critical_value(alpha, fitted.uncertainty.df)
-    if kind == "quantile" and isinstance(basis, Smooth) and basis.reach and np.isfinite(follow_up := basis.follow_up):
+    if kind == "quantile" and basis.reach and np.isfinite(follow_up := basis.follow_up):
         # A limit can lie within the follow-up where the estimate does not.
-        rows = replace(rows, fitted=replace(fitted, basis=replace(basis, reach=replace(basis.reach, last=np.inf))))
+        rows = replace(rows, fitted=replace(fitted, basis=basis.within(replace(basis.reach, last=np.inf))))
     function, labels = quantity(fitted, kind, at)
     working, back = _working_scale(fitted, kind, at, function, rows.distribution())
     centre = working(rows.distribution())
@@ -162,9 +162,9 @@ def _step_quantiles(rows: NewRows, at: Any, critical: float) -> pd.DataFrame:
 
     Under a step h, ``se`` is the standard error that would give an interval of that width.
     """
-    fitted, basis = rows.fitted, rows.fitted.basis
+    fitted, basis = rows.fitted, rows.fitted.steps
     curve = Curve(fitted, "quantile", at)
-    if isinstance(basis, Steps):
+    if basis is not None:
         used = np.isin(basis.stratum, 0 if rows.stratum is None else rows.stratum)
         points: Any = np.unique(basis.values[used & np.isfinite(basis.values)])
         last = basis.outcomes[basis.starts[1:] - 1][0 if rows.stratum is None else rows.stratum[:, None]]

@@ -107,7 +107,7 @@ def bootstrap(refits: Refits, replicates: int, seed: Any) -> Bootstrap:
         else:
             drawn = _resample_sets(rows, sets, generator)
         values, infinite = replicate(problem, Partitions([drawn]))
-        draw[:] = np.where(infinite, np.copysign(np.inf, values), values)[len(values) - len(draw) :]
+        draw[:] = np.where(infinite, np.copysign(np.inf, values), values)[problem.layout.coefficients]
     if failed := int((~np.isfinite(draws)).any(axis=1).sum()):
         warn(
             f"In {failed} of {replicates} resamples a coefficient was infinite or not estimable; bse leaves these out."

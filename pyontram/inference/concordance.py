@@ -14,10 +14,9 @@ import pandas as pd
 from pandas.api.types import is_list_like
 from scipy.special import expit, logit
 
-from pyontram.core.bases.steps import Steps
-from pyontram.core.distribution import tensor
 from pyontram.core.links.link import Link
 from pyontram.core.matrix import Matrix
+from pyontram.core.tensors import tensor
 from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError
 from pyontram.fit.record import Fitted
@@ -99,8 +98,8 @@ def probabilistic_index(fitted: Fitted, data: Any, reference: Any, alpha: float,
 
 def _has_ties(fitted: Fitted) -> bool:
     """Whether the outcome is discrete. The probability that censoring leaves beyond the last step is no tie."""
-    if isinstance(fitted.basis, Steps):
-        return not fitted.basis.censored
+    if fitted.steps is not None:
+        return not fitted.steps.censored
     return fitted.discrete
 
 
@@ -109,8 +108,8 @@ def _values(*sets: NewRows) -> np.ndarray:
     fitted = sets[0].fitted
     if fitted.ordinal is not None:
         return np.array(fitted.ordinal.levels, dtype=object)[fitted.ordinal.observed]
-    if isinstance(fitted.basis, Steps):
-        return np.unique(fitted.basis.outcomes)
+    if fitted.steps is not None:
+        return np.unique(fitted.steps.outcomes)
     last = max(rows.distribution().quantile(np.array([[1 - _LEFT_OUT]])).max(initial=0) for rows in sets)
     if last > MOST_COUNTS:
         raise PyontramError(f"These counts reach past {MOST_COUNTS:,}, where ties hardly matter. Pass latent=True.")

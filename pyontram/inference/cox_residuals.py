@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.steps import Steps
 from pyontram.errors import PyontramError
 from pyontram.fit.partial.likelihood import PartialLikelihood
 from pyontram.inference.refits import Refits
@@ -20,13 +19,13 @@ def residuals(refits: Refits, kind: str) -> pd.Series | pd.DataFrame:
     multiplied by the weights.
     """
     fitted, basis = refits.fitted, refits.fitted.basis
-    if not isinstance(basis, Steps) or basis.options.ties is None:
+    if basis.ties is None:
         raise PyontramError(
             f'type="{kind}" belongs to the partial likelihood: fit Coxph with baseline="steps" to exact or '
             'right-censored times. type="score" serves every model.'
         )
     rows, beta = refits.block, fitted.estimate.beta
-    likelihood = PartialLikelihood.of(rows, basis.options.ties, copies=not fitted.uncertainty.sampling)
+    likelihood = PartialLikelihood.of(rows, basis.ties, copies=not fitted.uncertainty.sampling)
     sums, event = likelihood.at(beta), likelihood.sets.event
     inverse = invert(sums.information()).matrix
     if kind in ("score", "martingale"):

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Distribution
 from pyontram.core.moments import mean
 from pyontram.errors import PyontramError, check_choice
@@ -44,7 +43,7 @@ def summed(parts: list[tuple[NewRows, np.ndarray]], kind: str, at: Any) -> tuple
     def total(move: np.ndarray | None) -> np.ndarray:
         return np.sum([weights @ function(rows.distribution(move)) for rows, weights in parts], axis=0)
 
-    if kind == "quantile" and (isinstance(fitted.basis, Steps) or np.isinf(total(None)).any()):
+    if kind == "quantile" and (fitted.steps is not None or np.isinf(total(None)).any()):
         raise PyontramError(
             "A quantile that moves in jumps, or lies beyond the follow-up, has no average with a standard error. Use "
             'type="cdf" or "mean", or predict_interval() for single rows.'

@@ -10,10 +10,12 @@ from scipy.sparse import csr_array, eye_array, hstack, kron
 
 from pyontram import limits
 from pyontram.core.bases.keys import keys
-from pyontram.core.bases.steps import StepOptions, Steps
-from pyontram.core.distribution import Distribution, tensor
+from pyontram.core.bases.recipe import StepOptions
+from pyontram.core.bases.steps import Steps
+from pyontram.core.distribution import Distribution
 from pyontram.core.matrix import Matrix
-from pyontram.core.stepwise import StepDistribution
+from pyontram.core.stepwise import stretches_of
+from pyontram.core.tensors import tensor
 from pyontram.errors import PyontramError
 from pyontram.fit.chain import moves_of
 from pyontram.fit.record import Fitted
@@ -29,7 +31,7 @@ _NUDGE = 1e-4
 
 def needs_gradients(fitted: Fitted) -> bool:
     """Whether the fit has too many thresholds for a central difference along each."""
-    return fitted.uncertainty.chain is not None or (isinstance(fitted.basis, Steps) and not fitted.encoder.strata.kept)
+    return fitted.uncertainty.chain is not None or (fitted.steps is not None and not fitted.encoder.strata.kept)
 
 
 @dataclass(frozen=True)
@@ -57,21 +59,21 @@ class Linearised:
         if kind == "mean" and (levels := level_values(fitted)) is not None:
             numbers = keys(0, np.arange(len(levels)))
             steps = replace(Steps.at(numbers, numbers, StepOptions(len(levels)), False, False), values=levels)
-            distribution = StepDistribution(**vars(replace(distribution, basis=steps)), stratum=np.zeros((1, 1), int))
+            distribution = replace(distribution, basis=steps)
         return cls(fitted, distribution, rows.shift, rows.scale, values, None if kind == "mean" else function)
 
     def summed_changes(self, weights: np.ndarray) -> np.ndarray:
         """Return the changes of the rows' weighted sum along independent one-SE moves, ``(values, moves)``."""
         if self.function is None:
             return self._changes(self._of_means(weights[None]))
-        total = np.zeros((len(self.at), self.fitted.basis.size + self._coefficients))
+        total = np.zeros((len(self.at), self.fitted.layout.size))
         for rows, part in self._blocks(self._coefficients + 2):
             total += (kron(weights[None, rows], eye_array(len(self.at))) @ part._of_curves()).toarray()
         return self._changes(total)
 
     def row_changes(self) -> Iterator[np.ndarray]:
         """Yield the changes of a few rows at a time, ``(rows, values, moves)``."""
-        size = self.fitted.basis.size + self._coefficients
+        size = self.fitted.layout.size
         if len(self.distribution) * len(self.at) * size > limits.PREDICTION_CELLS:
             raise PyontramError(
                 f"These limits need the error of {size:,} parameters for each of {len(self.distribution):,} rows and "
@@ -125,8 +127,8 @@ class Linearised:
         assert self.function is not None
         theta, shape = distribution.theta[0].numpy(), (len(distribution), len(self.at))
         ends = np.stack([self.at - 1, self.at])[:, None]
-        if isinstance(distribution, StepDistribution):
-            ends = np.stack([distribution.threshold(y) for y in ends])
+        if distribution.basis.step_options is not None:
+            ends = np.stack([distribution.code(y) for y in ends])
             ends[0] = np.where(distribution.counts & (ends[0] != ends[1]), ends[0], -1)
         ends = np.broadcast_to(ends, (2, *shape))
         finite, ends = (ends >= 0) & (ends < size), np.clip(ends, 0, size - 1)
@@ -147,17 +149,16 @@ class Linearised:
 
     def _of_means(self, weights: np.ndarray) -> np.ndarray:
         """Return the gradients of sums of the rows' means, with a row of ``weights`` for each sum."""
-        distribution, size = self.distribution, self.fitted.basis.size
-        assert isinstance(distribution, StepDistribution)
-        total = np.zeros((len(weights), len(self.at), size + self._coefficients))
-        for rows, stretches in distribution.stretches():
-            u, widths = distribution.on_stretches(rows, stretches), stretches.widths_below(self.at)
+        distribution = self.distribution
+        total = np.zeros((len(weights), len(self.at), self.fitted.layout.size))
+        for rows, stretches in stretches_of(distribution):
+            u, widths = stretches.latent(distribution, rows), stretches.widths_below(self.at)
             by_h = -(distribution.rate[rows] * distribution.link.density(u)[0].exp()).numpy()
             by_stretch = (weights[:, rows] @ by_h)[:, None] * widths
             own = slice(stretches.first, stretches.first + len(stretches.member))
             total[..., own] += by_stretch[..., stretches.member] * stretches.part
             by_coefficient = self._by_coefficient(rows, by_h @ widths.T, (by_h * stretches.h) @ widths.T)
-            total[..., size:] += np.tensordot(weights[:, rows], by_coefficient, 1)
+            total[..., self.fitted.layout.coefficients] += np.tensordot(weights[:, rows], by_coefficient, 1)
         return total.reshape(-1, total.shape[2])
 
     def _by_coefficient(self, rows: Any, by_constant: np.ndarray, by_factor: np.ndarray) -> np.ndarray:

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.steps import Steps
+from pyontram.core.parameters import SCALE_PREFIX
 from pyontram.core.rows import Rows
 from pyontram.errors import PyontramError
 from pyontram.fit.record import Fitted
@@ -80,7 +79,7 @@ def _check_nested(small: Refits, large: Refits) -> None:
             'by this test or by aic. Give both the same ties=, or fit both with baseline="smooth".'
         )
     families = small.fitted.family, large.fitted.family
-    alike = families[0].link_name == families[1].link_name and _same_basis(small, large)
+    alike = families[0].link_name == families[1].link_name and small.fitted.basis.nested_in(large.fitted.basis)
     alike &= not inner.scale.width or families[0].scale_shift == families[1].scale_shift
     if not alike or not _spanned(inner, outer, families[0].sign * families[1].sign, families[1].scale_shift):
         raise PyontramError(f"The fits {names} are not nested, so the test does not apply. Compare their aic.")
@@ -91,28 +90,12 @@ def step_rule(fitted: Fitted) -> tuple[str | None, int | None] | None:
 
     The same rows in the same strata get the same steps under the same rule.
     """
-    if not isinstance(steps := fitted.basis, Steps):
-        return None
-    return steps.options.ties, steps.options.most if steps.grouped else None
+    return None if fitted.steps is None else fitted.steps.rule
 
 
 def _same_strata(a: np.ndarray, b: np.ndarray) -> bool:
     """Whether two numberings divide the rows alike."""
     return len(np.unique(a)) == len(np.unique(b)) == np.unique([a, b], axis=1).shape[1]
-
-
-def _same_basis(small: Refits, large: Refits) -> bool:
-    """Whether every h of the small model is an h of the large one."""
-    a, b = small.fitted.basis, large.fitted.basis
-    if step_rule(small.fitted) is not None:
-        return True
-    if not isinstance(a, Smooth) or not isinstance(b, Smooth):
-        return a == b
-    if a.order == 1:  # a straight line lies in every Bernstein basis on the same scale
-        return b.inner is None and a.log == b.log and b.fixed_slope in (None, a.fixed_slope)
-    return all(getattr(a, name) == getattr(b, name) for name in ("lower", "upper", "log")) and (
-        a.order <= b.order and (not b.extrapolate or (a.extrapolate and a.order == b.order))
-    )
 
 
 def _spanned(inner: Rows, outer: Rows, sign: int, scale_shift: bool) -> bool:
@@ -146,7 +129,7 @@ def drop1(refits: Refits) -> pd.DataFrame:
     encoder, estimate, rows = fitted.encoder, fitted.estimate, {}
     outermost = {
         prefix + parsed.term_label(term)
-        for prefix, terms in (("", parsed.shift), ("scl_", parsed.scale))
+        for prefix, terms in (("", parsed.shift), (SCALE_PREFIX, parsed.scale))
         for term in terms
         if not any(set(term) < set(other) for other in terms)
     }
@@ -155,7 +138,7 @@ def drop1(refits: Refits) -> pd.DataFrame:
         part: np.array(
             [prefix + block.term for block in getattr(encoder, part).blocks for _ in range(block.width)], object
         )
-        for part, prefix in (("shift", ""), ("scale", "scl_"))
+        for part, prefix in (("shift", ""), ("scale", SCALE_PREFIX))
     }
     for label in term_columns(fitted):
         if label in outermost:
@@ -163,7 +146,7 @@ def drop1(refits: Refits) -> pd.DataFrame:
             problem, found = refits.solve(
                 refits.prepared.rows.transform(methodcaller("select", encoder.strata.kept, **keep))
             )
-            loglik, df = attained(found), int(problem.free.sum())
+            loglik, df = attained(found), problem.df
             rows[label] = {"loglik": loglik, "aic": 2 * (df - loglik)} | ratio_test(
                 estimate.loglik - loglik, estimate.df - df
             )

@@ -19,8 +19,8 @@ from pyontram.predict.rows import NewRows
 
 def log_likelihood(rows: NewRows, response: Response) -> np.ndarray:
     """Return each row's log-probability of the pooled steps that hold it, ``(rows,)``."""
-    steps = rows.fitted.basis
-    assert isinstance(steps, Steps) and rows.stratum is not None
+    steps = rows.fitted.steps
+    assert steps is not None and rows.stratum is not None
     values = keys(0, np.unique(steps.values))
     pooled = Steps.at(values, values, replace(steps.options, strata=1), steps.censored, steps.grouped)
     found = pooled.positions(response, np.zeros(len(response), int))

@@ -19,6 +19,7 @@ from scipy.special import ndtr, ndtri
 
 from pyontram.errors import check_alpha, check_choice
 from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.classical.separation import inverse_information
 from pyontram.inference.refits import Refits, attained
 from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import Banded
@@ -34,41 +35,40 @@ class Restriction:
     """Fits with one coefficient held at a value, in coordinates of which that coefficient is one."""
 
     def __init__(self, problem: Fitter, best: Maximum, coefficient: int) -> None:
-        self.problem, self.best, self.baseline = problem, best, problem.sizes[0]
-        size = len(best.point) - self.baseline
-        row = problem.natural_coefficients(np.eye(size))[coefficient]
-        pivot = int(np.flatnonzero(row)[0])
-        forward = np.eye(size)
-        forward[pivot] = row
-        self.back, self.at = np.linalg.inv(forward), self.baseline + pivot
-        self.free = problem.free & (np.arange(len(best.point)) != self.at)
-        self.visited = [np.append(best.point[: self.baseline], forward @ best.point[self.baseline :])]
+        self.problem, self.best, layout = problem, best, problem.layout
+        forward = np.eye(layout.count(layout.coefficients))
+        row = problem.natural_coefficients(forward)[coefficient]
+        self.pivot = int(np.flatnonzero(row)[0])
+        forward[self.pivot] = row
+        self.back, self.at = np.linalg.inv(forward), int(layout.positions(layout.coefficients)[self.pivot])
+        self.newton = problem.newton.holding(self.at)
+        self.visited = [np.append(best.point[layout.h], forward @ best.point[layout.coefficients])]
         self.estimate = float(self.visited[0][self.at])
 
     @np.errstate(all="ignore")  # a trial point may overflow, and is then rejected
     def _function(self, point: np.ndarray) -> Evaluation:
         """Return the log-likelihood and its derivatives in the restriction's coordinates."""
-        k, back = self.baseline, self.back
-        found = self.problem.evaluate(np.append(point[:k], back @ point[k:]))
+        h, b, back = self.problem.layout.h, self.problem.layout.coefficients, self.back
+        found = self.problem.evaluate(np.append(point[h], back @ point[b]))
         information = found.information
         if isinstance(information, Banded):
             information = replace(
                 information, border=information.border @ back, corner=back.T @ information.corner @ back
             )
         else:
-            information[:, k:] = information[:, k:] @ back
-            information[k:] = back.T @ information[k:]
-        return Evaluation(found.value, np.append(found.gradient[:k], found.gradient[k:] @ back), information)
+            information[:, b] = information[:, b] @ back
+            information[b] = back.T @ information[b]
+        return Evaluation(found.value, np.append(found.gradient[h], found.gradient[b] @ back), information)
 
     def fit(self, value: float) -> Maximum:
         """Maximise with the coefficient held at ``value``, starting from the nearest such maximum so far."""
         start = min(self.visited, key=lambda point: abs(point[self.at] - value)).copy()
         start[self.at] = value
-        found = self.problem.climb(start, function=self._function, free=self.free)
+        found = self.newton.maximise(self._function, start)
         if not found.converged:  # the jump may have thrown rows far into a tail
-            start = np.append(self.problem.null()[0], np.zeros(len(start) - self.baseline))
+            start = self.problem.layout.padded(self.problem.null()[0])
             start[self.at] = value
-            found = self.problem.climb(start, function=self._function, free=self.free)
+            found = self.newton.maximise(self._function, start)
         if found.converged and found.drift is None:
             self.visited.append(found.point)
         return found
@@ -84,8 +84,8 @@ class Restriction:
         if not found.converged:
             return np.nan
         found = replace(found, evaluation=self._function(found.point))
-        inverse = self.problem.inverse(found)[0]
-        variance = inverse[self.at - inverse.shape[1] + len(inverse), self.at]
+        inverse = inverse_information(self.problem, found).rows
+        variance = inverse[self.problem.covered.coefficients][self.pivot, self.at]
         return float(found.evaluation.gradient[self.at] * np.sqrt(abs(variance)))
 
 

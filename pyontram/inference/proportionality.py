@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import eigh
 
-from pyontram.core.bases.steps import Steps
-from pyontram.core.bases.thresholds import Thresholds
-from pyontram.core.distribution import Basis, tensor
+from pyontram.core.bases.basis import Basis
 from pyontram.core.matrix import Matrix
 from pyontram.core.rows import Rows
+from pyontram.core.tensors import tensor
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
+from pyontram.fit.classical.fitter import newton_for
 from pyontram.fit.classical.problem import Problem
 from pyontram.fit.partial.likelihood import PartialLikelihood
 from pyontram.inference.empirical import kaplan_meier
@@ -25,7 +25,6 @@ from pyontram.inference.refits import Refits, attained
 from pyontram.inference.wald import chi_square, term_columns
 from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.information import invert
-from pyontram.optimize.newton import Newton
 
 OVERALL = "overall"
 FREE_THRESHOLDS = 6
@@ -64,7 +63,7 @@ def proportionality(refits: Refits) -> pd.DataFrame:
     if not terms:
         raise PyontramError("The model has no shift terms, so there is no proportionality to test.")
     cox = fitted.family.name == "Coxph"
-    stepped = isinstance(fitted.basis, Steps)
+    stepped = fitted.steps is not None
     if cox and _has_risk_sets(rows):
         scores = _partial_scores(refits)
     else:
@@ -106,7 +105,7 @@ def _ratio_test(refits: Refits, positions: list[int]) -> dict:
         strata=rows.strata.beside(Matrix.of(columns)),
     )
     problem, found = refits.solve(Partitions([moved]), corners=corners)
-    test = ratio_test(attained(found) - estimate.loglik, int(problem.free.sum()) - estimate.df)
+    test = ratio_test(attained(found) - estimate.loglik, problem.df - estimate.df)
     return {"loglik": attained(found), **test, "test": "likelihood ratio"}
 
 
@@ -168,7 +167,7 @@ def _partial_scores(refits: Refits) -> Scores:
     fitted, rows = refits.fitted, refits.block
     if rows.strata.width:
         rows = replace(rows, stratum=np.unique(rows.strata.toarray(), axis=0, return_inverse=True)[1].ravel())
-    ties = fitted.basis.options.ties if isinstance(fitted.basis, Steps) else None
+    ties = fitted.basis.ties
     likelihood, size = (
         PartialLikelihood.of(rows, ties or "efron", copies=not fitted.uncertainty.sampling),
         rows.shift.width,
@@ -178,8 +177,7 @@ def _partial_scores(refits: Refits) -> Scores:
         sums = likelihood.at(beta)
         return Evaluation(sums.value, sums.score(), sums.information())
 
-    unit = rows.frequencies.mean()
-    newton = Newton(np.ones(size, bool), np.zeros((0, size)), tolerance=1e-12 * unit, flat=1e-9 * unit)
+    newton = newton_for(np.ones(size, bool), np.zeros((0, size)), len(rows), rows.frequencies.sum())
     found = newton.maximise(evaluate, fitted.estimate.beta)
     response, sums = rows.response, likelihood.at(found.point)
     times, survival = kaplan_meier(response.lower, response.known, response.entry, rows.frequencies)
@@ -210,27 +208,24 @@ def _full_scores(refits: Refits, free: bool) -> Scores:
     centre, count = x.mean(axis=0), rows.shift.width
     moved = replace(rows.select(shift=[]), strata=rows.strata.beside(Matrix.of(x - centre)))
     problem = Problem(fitted.family, basis, Partitions([moved]))
-    theta = np.vstack([estimate.theta, fitted.family.sign * np.outer(estimate.beta, basis.constant)])
+    layout, changes = problem.layout, _changes(basis, problem.census.levels, free)
+    theta = np.vstack([estimate.theta, layout.shift_as_theta(basis.constant, estimate.beta).T])
     theta[0] += centre @ theta[-count:]
+    at_estimate = layout.filled(0.0)._replace(theta=theta, gamma=estimate.gamma).joined()
 
-    changes = _changes(basis, problem.census.outcome, free)
-    size, first, last = len(problem.free), estimate.theta.size, theta.size
-    by_column = (np.kron(np.eye(count), part) for part in (basis.constant[None], changes))
-    shifts, tested = (np.pad(part, ((0, 0), (first, size - last))) for part in by_column)
-    directions = np.vstack([np.eye(size)[np.r_[:first, last:size]], shifts, tested])
-    working = np.linalg.solve(
-        problem.natural(np.eye(size)), np.vstack([np.append(theta, estimate.gamma), directions]).T
-    ).T
+    # The directions are the model's own parameters, then a constant in each moved block, which is its β, then the δ.
+    own_blocks, moved_blocks = np.split(layout.split(np.eye(layout.size)).theta, [len(estimate.theta)])
+    parts = [*own_blocks, np.eye(layout.size)[layout.gamma], basis.constant @ moved_blocks, *(changes @ moved_blocks)]
+    working = np.linalg.solve(problem.natural(np.eye(layout.size)), np.vstack([at_estimate, *parts]).T).T
     point, directions = working[0], working[1:]
-    information = directions @ problem.objective.total(problem.chunks, point).information @ directions.T
-    by_row = [problem.objective.scores(chunk, point, directions) for chunk in problem.chunks.parts[0]]
-    return Scores(information, np.vstack(by_row), np.repeat(np.arange(count), len(changes)))
+    information = directions @ problem.evaluate(point).information @ directions.T
+    return Scores(information, problem.row_influence(point, directions), np.repeat(np.arange(count), len(changes)))
 
 
 def _changes(basis: Basis, outcome: np.ndarray, free: bool) -> np.ndarray:
     """Return the g that are tested, as rows of parameters of h. ``outcome`` is the weight of each level."""
-    if not isinstance(basis, Thresholds):
+    if basis.continuous:
         return 1 - basis.constant[None]
     if free:
-        return basis.from_steps(tensor(np.eye(basis.size)[1:])).numpy()
+        return basis.from_increments(tensor(np.eye(basis.size)[1:])).numpy()
     return outcome.cumsum()[None, :-1] / outcome.sum()

@@ -6,11 +6,11 @@ from operator import methodcaller
 
 import numpy as np
 
-from pyontram.core.bases.steps import Steps
 from pyontram.core.family import Family
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, warn
+from pyontram.fit.classical.covariance import covariance_at
 from pyontram.fit.classical.fit import without_empty_steps
 from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.posing import pose
@@ -73,8 +73,8 @@ class Refits:
         Given a ``family``, steps are fitted by the full likelihood, so that all links are alike.
         """
         fitted, basis = self.fitted, self.fitted.basis
-        if family is not None and isinstance(basis, Steps):
-            basis = replace(basis, options=replace(basis.options, ties=None))
+        if family is not None and fitted.steps is not None:
+            basis = replace(fitted.steps, options=replace(fitted.steps.options, ties=None))
         corners = self.corners if corners is None else corners
         return pose(family or fitted.family, basis, rows or self.rows, corners, fitted.uncertainty.sampling)
 
@@ -96,7 +96,7 @@ class Refits:
 
     def coarse(self) -> "Refits":
         """Return the same model as an ordinal one on a few steps that all strata share, if it has a step h."""
-        if not isinstance(self.fitted.basis, Steps):
+        if self.fitted.steps is None:
             return self
         self._require_memory()
         prepared = self.prepared.coarse()
@@ -111,8 +111,8 @@ class Refits:
         if self.fitted.uncertainty.robust:
             return self.fitted
         problem, found = self.solved()
-        uncertainty = problem.covariance(found, robust=True).uncertainty
-        estimate = replace(self.fitted.estimate, theta=problem.split(found.point)[0], uncertainty=uncertainty)
+        uncertainty = covariance_at(problem, found, robust=True).uncertainty
+        estimate = replace(self.fitted.estimate, theta=problem.parameters(found.point).theta, uncertainty=uncertainty)
         basis, estimate = without_empty_steps(problem.basis, estimate)
         return replace(self.fitted, basis=basis, estimate=estimate)
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
-from pyontram.core.bases.smooth import Smooth
+from pyontram.core.parameters import coefficient_names
 from pyontram.errors import PyontramError, check_alpha, listing
 from pyontram.fit.record import Fitted
 from pyontram.fit.uncertainty import standard_errors
@@ -111,7 +111,7 @@ def ratios(fitted: Fitted, limits: pd.DataFrame, name: str | None = None) -> pd.
 
 def why_no_location_scale(fitted: Fitted) -> str | None:
     """Return why a fit has no table on the scale of ``lm`` and ``survreg``, or ``None`` if it has one."""
-    if not (isinstance(fitted.basis, Smooth) and fitted.basis.linear):
+    if not fitted.basis.linear:
         return "it exists for Lm and Survreg only"
     if fitted.encoder.strata.kept or fitted.encoder.scale.kept:
         return "strata and scale terms give each row its own sigma"
@@ -125,15 +125,16 @@ def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     """
     if reason := why_no_location_scale(fitted):
         raise PyontramError(f"There is no table on the scale of lm and survreg: {reason}. Use params and baseline.")
-    estimate, size = fitted.estimate, 2 + len(fitted.estimate.beta)
+    estimate, layout = fitted.estimate, fitted.layout
     assert estimate.uncertainty.joint is not None
-    convert = np.eye(size)
-    convert[:2, :2] = fitted.basis.reported(np.eye(2))
+    convert = np.eye(layout.size)
+    convert[layout.theta, layout.theta] = fitted.basis.reported(np.eye(layout.basis))
     intercept, slope = fitted.basis.reported(estimate.theta[0])
     values = np.concatenate([[-intercept / slope], estimate.beta / slope, [-np.log(slope)]])
-    jacobian = np.zeros((size, size))
-    jacobian[0, 0], jacobian[1:-1, 2:] = -1 / slope, np.eye(size - 2) / slope
-    jacobian[:, 1] = -np.append(values[:-1], 1) / slope
+    jacobian = np.zeros((len(values), layout.size))
+    by_intercept, by_slope = layout.positions(layout.theta)
+    jacobian[0, by_intercept], jacobian[1:-1, layout.beta] = -1 / slope, np.eye(layout.shifts) / slope
+    jacobian[:, by_slope] = -np.append(values[:-1], 1) / slope
     errors = standard_errors(jacobian @ convert @ estimate.uncertainty.joint @ convert.T @ jacobian.T)
     errors[1:-1][np.isnan(fitted.uncertainty.errors)] = np.nan
     table = normal_table(
@@ -144,7 +145,7 @@ def location_scale(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
 
 def time_ratios(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
     """Return exp(β/θ₂), the factor on every quantile of the time, where h = θ₁ + θ₂·log y."""
-    if not (isinstance(fitted.basis, Smooth) and fitted.basis.linear and fitted.basis.log):
+    if not (fitted.basis.linear and fitted.basis.log):
         raise PyontramError("A time ratio needs h linear in log time. Fit Survreg, or use ratios().")
     table = location_scale(fitted, alpha).iloc[1 : 1 + len(fitted.estimate.beta)]
     with np.errstate(over="ignore"):
@@ -153,8 +154,8 @@ def time_ratios(fitted: Fitted, alpha: float = 0.05) -> pd.DataFrame:
 
 def term_columns(fitted: Fitted) -> dict[str, list[int]]:
     """Return the positions of each term's coefficients."""
-    labels = [block.term for block in fitted.encoder.shift.owners]
-    labels += [f"scl_{block.term}" for block in fitted.encoder.scale.owners]
+    shift, scale = ([block.term for block in design.owners] for design in (fitted.encoder.shift, fitted.encoder.scale))
+    labels = coefficient_names(shift, scale)
     terms: dict[str, list[int]] = {}
     for position, label in enumerate(labels):
         terms.setdefault(label, []).append(position)

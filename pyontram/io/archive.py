@@ -13,7 +13,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pyontram.core.bases.steps import Steps
 from pyontram.core.links import LINKS
 from pyontram.errors import PyontramError, listing
 from pyontram.fit.record import Fitted
@@ -120,12 +119,12 @@ def _check_shapes(fitted: Fitted) -> None:
     expected = [(1 + len(encoder.strata.kept), basis.size), (len(encoder.shift.kept),), (count,), (count, count)]
     if shapes != expected or fitted.family.link_name not in LINKS:
         raise ValueError("its parts do not match")
-    if isinstance(basis, Steps):
+    if (steps := fitted.steps) is not None:
         strata = len(encoder.groups) if encoder.groups else 1
-        if {len(basis.values), len(basis.edges), basis.starts[-1]} != {basis.size + strata}:
+        if {len(steps.values), len(steps.edges), steps.starts[-1]} != {basis.size + strata}:
             raise ValueError("its steps do not match")
     origins = fitted.step_origins
-    if origins is not None and not (isinstance(basis, Steps) and len(origins) == len(basis.values)):
+    if origins is not None and (steps is None or len(origins) != len(steps.values)):
         raise ValueError("its steps do not match their origins")
     if fitted.ensemble is not None:
         fitted.ensemble.check()

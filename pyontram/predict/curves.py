@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Distribution
 from pyontram.core.moments import restricted_mean
 from pyontram.errors import PyontramError
@@ -35,7 +33,7 @@ class Curve:
             raise PyontramError('type="proba" needs a discrete outcome. Use "cdf" or "density", with at=.')
         if kind == "mean" and fitted.discrete:
             raise PyontramError('type="mean" takes at=, the cap of a restricted mean, for a continuous outcome only.')
-        if kind in ("density", "hazard") and isinstance(fitted.basis, Steps) and fitted.encoder.parsed.form != "count":
+        if kind in ("density", "hazard") and fitted.steps is not None and fitted.encoder.parsed.form != "count":
             raise PyontramError(
                 f'This fit has a step h, so the outcome has no {kind}. Refit with baseline="smooth", or ask for '
                 'type="cdf", "survivor" or "cumhazard".'
@@ -72,7 +70,7 @@ class Curve:
     def evaluate(self, distribution: Distribution, y: np.ndarray, absent: np.ndarray) -> np.ndarray:
         """Return the prediction at ``y``, which is ``(1, values)`` or, for each row's own value, ``(rows, 1)``."""
         outcome, basis, rate = self.fitted.encoder.outcome, self.fitted.basis, self.kind in ("density", "hazard")
-        if isinstance(basis, Smooth) and isinstance(outcome, Continuous):
+        if basis.continuous and isinstance(outcome, Continuous):
             before = (y < basis.start) | ((y == 0) & (outcome.starts_at_zero and not rate))
             y = np.where(before, -np.inf, y)
         if self.kind == "trafo":
@@ -80,7 +78,7 @@ class Curve:
         if self.kind in ("density", "hazard"):
             value = getattr(distribution, f"log_{self.kind}")(y)
             value = torch.where(torch.from_numpy(absent), -np.inf, value)
-            if isinstance(basis, Smooth) and basis.log and not distribution.counts and (y == 0).any():
+            if basis.log and not distribution.counts and (y == 0).any():
                 value = torch.where(torch.from_numpy(y == 0), _log_hazard_at_zero(distribution), value)
         elif self.kind == "cumhazard":
             # Where the hazard is too small to hold, its logarithm is still that of the CDF.

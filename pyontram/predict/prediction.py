@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.steps import Steps
 from pyontram.core.distribution import Distribution
 from pyontram.core.moments import mean
 from pyontram.data.partitions import is_dask
@@ -61,7 +59,7 @@ def predict(fitted: Fitted, data: Any, kind: str | None, at: Any, log: bool, inp
         values = level_values(fitted)
         _warn_if_improper(distribution)
         warn_if_unplaced(rows, kind, np.array([np.inf]))
-        width = 1 if isinstance(fitted.basis, Steps) else 1 + fitted.basis.size  # steps are summed in their own blocks
+        width = 1 if fitted.steps is not None else 1 + fitted.basis.size  # steps are summed in their own blocks
         return rows.expand(in_blocks(lambda part: mean(part, values), distribution, width), name=kind)
     if kind == "class":
         numbers = np.arange(fitted.basis.size + 1)[None]
@@ -87,7 +85,8 @@ def _at_own_response(fitted: Fitted, data: Any, kind: str, log: bool, inputs: Ma
 
 def _warn_if_extrapolated(distribution: Distribution, cap: float) -> None:
     """Warn if a mean under a smooth h is restricted only after the follow-up has ended."""
-    if isinstance(basis := distribution.basis, Smooth) and len(distribution) and basis.follow_up < cap < np.inf:
+    basis = distribution.basis
+    if len(distribution) and basis.follow_up < cap < np.inf:
         beyond = distribution.log_survivor(np.array([[basis.follow_up]])).exp().max()
         if beyond > NOTABLE:
             warn(
@@ -98,8 +97,8 @@ def _warn_if_extrapolated(distribution: Distribution, cap: float) -> None:
 
 def _warn_if_improper(distribution: Distribution) -> None:
     """Warn if a mean under a smooth h rests on probability beyond the data, or at infinity."""
-    if isinstance(basis := distribution.basis, Smooth) and len(distribution):
-        ends = replace(distribution, basis=replace(basis, reach=None)).quantile(np.array([[1e-4, 1 - 1e-4]]))
+    if (basis := distribution.basis).continuous and len(distribution):
+        ends = replace(distribution, basis=basis.within(None)).quantile(np.array([[1e-4, 1 - 1e-4]]))
         beyond = distribution.log_survivor(np.array([[basis.follow_up]])).exp().max()
         if beyond > NOTABLE:
             warn(

@@ -91,7 +91,7 @@ class NewRows:
         if change is not None:
             return replace(found, unmoved=self._at_estimate.theta)
         if self.strata.width:
-            steps = fitted.basis.to_steps(found.theta)[:, 1:].numpy()
+            steps = fitted.basis.to_increments(found.theta)[:, 1:].numpy()
             self.table.refuse(
                 (steps < -1e-7 * np.abs(fitted.estimate.theta).max()).any(axis=1),
                 "h would decrease",

@@ -29,10 +29,9 @@ class Unplaced:
     @classmethod
     def of(cls, rows: NewRows) -> "Unplaced | None":
         """Return ``None`` unless the fit has steps and censored rows."""
-        steps, origins = rows.fitted.basis, rows.fitted.step_origins
-        if origins is None:
+        steps, origins = rows.fitted.steps, rows.fitted.step_origins
+        if steps is None or origins is None:
             return None
-        assert isinstance(steps, Steps)
         stratum = np.zeros(len(rows.table), int) if rows.stratum is None else rows.stratum
         return cls(steps, np.maximum(origins, 0) if is_time(rows.fitted) else origins, stratum[:, None])
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.steps import Steps
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError, check_choice, listing
+from pyontram.fit.classical.covariance import covariance_at
 from pyontram.fit.posing import pose
 from pyontram.r import bridge, translate
 from pyontram.results import Results, refits_of
@@ -36,7 +36,7 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
     if peer is not None:
         check_choice("peer", peer, translate.PEERS)
     if not able or peer not in (None, *able):
-        remedy = 'Pass baseline="smooth" for' if isinstance(fit.fitted.basis, Steps) else "Give support=, which gives"
+        remedy = 'Pass baseline="smooth" for' if fit.fitted.steps is not None else "Give support=, which gives"
         others = f"Use {listing(able)}" if able else f"{remedy} the same h as tram's"
         raise PyontramError(f"{peer or 'R'} does not have this very model. {others}.")
     wanted = able if peer is None else [peer]
@@ -58,7 +58,7 @@ def compare_with_r(fit: Results, peer: str | None = None) -> pd.DataFrame:
         # The weights as given, read as frequencies: that is what R's functions report.
         plain = replace(refits.block, cluster=None)
         problem = pose(fitted.family, fitted.basis, Partitions([plain]), refits.corners, sampling=False)
-        covariance = problem.covariance(problem.solve()[0]).uncertainty.covariance / refits.prepared.weighting.unit
+        covariance = covariance_at(problem, problem.solve()[0]).uncertainty.covariance / refits.prepared.weighting.unit
         errors = pd.Series(np.sqrt(np.diag(covariance)), errors.index)
     return differences(fit, errors, cdf, theirs).assign(peer=peer, version=bridge.version(peer))
 

@@ -44,7 +44,7 @@ def applicable(refits: Refits) -> list[str]:
         simple = plain and rows.stratum is None and not basis.grouped
         return ["rms"] if simple and kind in ("exact", "count", "right") else []
     # lm and survreg put an offset on the scale of y, where ours is on the scale of h.
-    linear = isinstance(basis, Smooth) and basis.linear and plain and rows.offset is None
+    linear = basis.linear and plain and rows.offset is None
     default_basis = isinstance(basis, Smooth) and basis.inner is not None
     whole = not fitted.uncertainty.sampling and bool((rows.frequencies % 1 == 0).all())
     able = {

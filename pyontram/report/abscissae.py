@@ -2,16 +2,13 @@
 
 import numpy as np
 
-from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
-from pyontram.core.distribution import tensor
+from pyontram.core.tensors import tensor
 from pyontram.predict.curves import is_time
 from pyontram.predict.rows import NewRows
 from pyontram.predict.unplaced import Unplaced, just_below
 
 POINTS = 200
-MARGIN = 0.15
-"""How far a curve runs past each end of a classical basis's support, as a share of it."""
 MOST_JUMPS = 1_000
 LARGEST_JUMPS = 100
 
@@ -19,11 +16,9 @@ LARGEST_JUMPS = 100
 def abscissae(rows: NewRows) -> np.ndarray:
     """Return an even grid under a smooth h, and otherwise the places where the rows' curves change."""
     basis, counts = rows.fitted.basis, rows.fitted.discrete
-    if isinstance(basis, Steps):
-        return _with_open_intervals(rows, _jumps(rows, basis))
-    assert isinstance(basis, Smooth)
-    margin = 0.0 if basis.inner else MARGIN
-    lower, upper = basis.unlocate(np.array([-margin, 1 + margin]))
+    if (steps := rows.fitted.steps) is not None:
+        return _with_open_intervals(rows, _jumps(rows, steps))
+    lower, upper = basis.plotted
     lower, upper = max(lower, basis.start), min(upper, basis.follow_up)
     return np.arange(np.ceil(upper) + 1) if counts else np.linspace(lower, upper, POINTS)
 

@@ -1,6 +1,5 @@
 """The fitted model as one line of text, such as ``P(y <= k) = expit(theta_k - x'beta)``."""
 
-from pyontram.core.bases.smooth import Smooth
 from pyontram.fit.record import Fitted
 
 
@@ -26,7 +25,7 @@ def _h(fitted: Fitted) -> str:
         given.append("stratum")
     if fitted.ordinal:
         return "theta_k" + "".join(f"({name})" for name in given)
-    if isinstance(basis, Smooth) and basis.linear and not given and not encoder.scale.kept:
+    if basis.linear and not given and not encoder.scale.kept:
         return f"theta_1 + theta_2 * {'log(y)' if basis.log else 'y'}"
     return f"h({' | '.join(['y', *given])})"
 

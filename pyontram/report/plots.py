@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.steps import Steps
-from pyontram.core.distribution import tensor
+from pyontram.core.tensors import tensor
 from pyontram.data.table import as_frame
 from pyontram.errors import PyontramError, check_choice, check_count, require
 from pyontram.fit.record import Fitted
@@ -172,7 +171,7 @@ class Plots:
         if at is None and fitted.ordinal is None:
             rows = self._rows.predictors(data, inputs)
             at, last = abscissae(rows), follow_up(rows)
-        style = "steps-post" if isinstance(fitted.basis, Steps) and not discrete else "default"
+        style = "steps-post" if fitted.steps is not None and not discrete else "default"
         labels = fitted.ordinal.levels if at is None and fitted.ordinal else list(at)
         table, ax = self._banded(data, type, at, alpha, inputs), self._axes(ax)
         x = np.arange(len(labels)) if fitted.ordinal else labels

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.fit.record import Fitted
 from pyontram.inference import wald
@@ -29,7 +28,7 @@ def summarise(fitted: Fitted, alpha: float) -> Summary:
         parts += [_coefficients(fitted, alpha), " ".join(_reading(fitted))]
     if wald.why_no_location_scale(fitted) is None:
         parts += _location_scale(fitted, alpha)
-    if not fitted.family.classifier and not isinstance(fitted.basis, Steps):
+    if not fitted.family.classifier and fitted.steps is None:
         parts.append(_baseline(fitted))
     parts.append(_classical(fitted) if fitted.ensemble is None else networks.facts(fitted.ensemble))
     if fitted.choice:
@@ -76,21 +75,12 @@ def _h(fitted: Fitted) -> Facts:
         if len(levels) > MOST_LEVELS:
             levels = [*levels[:3], f"... ({len(levels):,} in all)", levels[-1]]
         return [("Levels", " < ".join(levels))]
-    if isinstance(basis, Smooth) and not basis.linear:
-        lower, upper = basis.unlocate(np.array([0.0, 1.0]))
-        scale = "the smoothed logit of the outcome's distribution" if basis.inner else "log(y)" if basis.log else "y"
-        return [("h", f"Bernstein polynomial of order {basis.order} in {scale}, on [{lower:.6g}, {upper:.6g}]")]
-    return _steps(fitted, basis) if isinstance(basis, Steps) else []
+    facts = [("h", text)] if (text := basis.describe()) else []
+    return facts if fitted.steps is None else facts + _steps(fitted, fitted.steps)
 
 
 def _steps(fitted: Fitted, steps: Steps) -> Facts:
-    finite = steps.values[np.isfinite(steps.values)]
-    text = f"{len(finite):,} steps from {finite.min():.6g} to {finite.max():.6g}"
-    if steps.grouped:
-        text += ", each for a group of neighbouring values"
-    if steps.options.ties:
-        text += f"; Cox's partial likelihood, with {steps.options.ties.title()}'s rule for ties"
-    facts = [("h", f"{text}; fit.baseline has them")]
+    facts: Facts = []
     if fitted.sample.kinds.get("left-truncated") == fitted.sample.used:
         facts.append(("Given", "that the outcome lies past the first entry; steps put no probability before it"))
     if (groups := fitted.encoder.groups) is not None:
@@ -102,7 +92,7 @@ def _steps(fitted: Fitted, steps: Steps) -> Facts:
 
 
 def _choice(fitted: Fitted) -> str:
-    kind = "has steps" if isinstance(fitted.basis, Steps) else "is smooth"
+    kind = "has steps" if fitted.steps is not None else "is smooth"
     return f'h {kind} because {fitted.choice}. baseline="smooth" gives tram\'s numbers.'
 
 
@@ -212,7 +202,7 @@ def _location_scale(fitted: Fitted, alpha: float) -> list[Grid | str | Facts]:
     """Return the table on the scale of R's ``lm`` and ``survreg``, and how to read it."""
     table, y, ratios = wald.location_scale(fitted, alpha), fitted.outcome_name, None
     reading = f"Here coef is added to the mean of {y} per unit of the predictor."
-    if isinstance(fitted.basis, Smooth) and fitted.basis.log:
+    if fitted.basis.log:
         slopes = range(1, 1 + len(fitted.estimate.beta))  # the intercept and log σ have no ratio
         ratios = wald.time_ratios(fitted, alpha).set_axis(slopes).reindex(range(len(table)))
         reading = f"The time ratio exp(coef) multiplies {y} per unit of the predictor: above 1 means later events."

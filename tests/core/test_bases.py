@@ -9,8 +9,8 @@ from scipy.stats import binom
 from pyontram.core.bases.inner import InnerMap
 from pyontram.core.bases.marginal import Marginal, tally
 from pyontram.core.bases.smooth import Smooth
-from pyontram.core.distribution import tensor
 from pyontram.core.response import Response
+from pyontram.core.tensors import tensor
 
 
 @pytest.mark.parametrize("degree", [8, 30, 1006])
@@ -31,7 +31,7 @@ def test_smooth_is_a_continued_bernstein_polynomial_and_inverts(steps, y):
     expected = polynomial(inside) + polynomial(inside, 1) * (y - inside)
     assert_allclose(basis.evaluate(tensor(theta), np.array([[y]])), expected, atol=1e-10)
     assert_allclose(basis.derivative(tensor(theta), np.array([[y]])), polynomial(inside, 1), atol=1e-10)
-    assert_allclose(basis.invert(theta, np.array([[expected]])), y, atol=1e-8)
+    assert_allclose(basis.inverse(theta, np.array([[expected]]), 0), y, atol=1e-8)
 
 
 @given(st.lists(st.tuples(st.integers(0, 20), st.integers(1, 4)), min_size=2, max_size=30))

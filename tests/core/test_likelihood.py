@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from pyontram.core.distribution import tensor
 from pyontram.core.links import LINKS
+from pyontram.core.tensors import tensor
 
 CDFS = {
     "logit": lambda z: 1 / (1 + mp.exp(-z)),

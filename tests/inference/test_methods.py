@@ -10,7 +10,7 @@ from scipy.stats import chi2, kstest, norm
 from sklearn.metrics import cohen_kappa_score, log_loss
 
 import pyontram as pt
-from pyontram.core.distribution import tensor
+from pyontram.core.tensors import tensor
 from pyontram.predict.rows import NewRows
 from tests.conftest import simulate
 

@@ -1,13 +1,11 @@
-"""The options of a continuous basis, checked, and the basis that they give for a sample."""
+"""The options from which a basis of h is built, checked."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pyontram import limits
-from pyontram.core.bases.marginal import Marginal
-from pyontram.core.bases.smooth import Smooth
 from pyontram.errors import PyontramError, check_choice, check_count
 
 
@@ -28,15 +26,16 @@ class Recipe:
     @classmethod
     def of(cls, baseline: str, ties: str | None, **smooth: Any) -> "Recipe":
         """Check the options. One that belongs to a single kind of h asks for that kind."""
-        check_choice("baseline", baseline, ("auto", "smooth", "steps"))
         given = [name for name, value in smooth.items() if value is not None]
         if ties is not None:
             check_choice("ties", ties, ("efron", "breslow"))
-            if given or baseline == "smooth":
-                other = f"{given[0]}=" if given else 'baseline="smooth"'
+            if given or baseline not in ("auto", "steps"):
+                other = f"{given[0]}=" if given else f'baseline="{baseline}"'
                 raise PyontramError(f"ties= belongs to the step h, and {other} to the smooth one. Leave one out.")
-        if given and baseline == "steps":
-            raise PyontramError(f'{given[0]}= shapes the smooth h, which baseline="steps" does not use. Leave one out.')
+        if given and baseline not in ("auto", "smooth"):
+            raise PyontramError(
+                f'{given[0]}= shapes the smooth h, which baseline="{baseline}" does not use. Leave one out.'
+            )
         baseline = "smooth" if given else "steps" if ties else baseline
         return replace(cls.bernstein(**{name: smooth[name] for name in given}), baseline=baseline, ties=ties)
 
@@ -44,6 +43,7 @@ class Recipe:
     def bernstein(
         cls, order: int = 6, support: Any = None, prob: Any = None, log_first: Any = None, extrapolate: bool = False
     ) -> "Recipe":
+        """Check the options of the smooth h."""
         check_count("order", order, 1, limits.BERNSTEIN_ORDER)
         support, prob = _increasing_pair("support", support), _increasing_pair("prob", prob)
         if prob is not None and not (prob[0] >= 0 and prob[1] <= 1):
@@ -51,39 +51,26 @@ class Recipe:
         log_first = None if log_first is None else bool(log_first)
         return cls(int(order), support, prob, log_first, bool(extrapolate))
 
-    def build(self, marginal: Marginal, name: str) -> Smooth:
-        """Return the basis for the response ``name``."""
-        default = self.order > 1 and self.support is None and self.prob is None and self.log_first is None
-        if len(marginal.times) < 2 and self.fixed_slope is None and (default or not marginal.survival):
-            raise PyontramError(
-                f"{name} has only one distinct uncensored value, so its distribution cannot be estimated. "
-                "Check the column, or use more rows."
-            )
-        if default:
-            inner = marginal.inner_map()
-            ends = float(inner.coefficients[0]), float(inner.coefficients[-1])
-            return Smooth(self.order, *ends, inner=inner, extrapolate=self.extrapolate)
-        lower, upper = self.support or marginal.support(self.prob or (0.1, 0.9))
-        if self.linear and lower == upper:
-            # Here the support only conditions the arithmetic, so any will do.
-            upper = lower + (np.ptp(marginal.range) or abs(lower) or 1.0)
-        if lower == upper:
-            raise PyontramError(
-                f"{name} gives a support with both ends at {lower:g}, as heavy ties or late entries can. Give "
-                "support=(a, b) or a wider prob=, or treat tied values as levels with Polr."
-            )
-        if self.log_first and lower <= 0:
-            raise PyontramError(f"Under a logarithm the support must be positive; it starts at {lower:g}.")
-        lower, upper = np.log([lower, upper]) if self.log_first else (lower, upper)
-        return Smooth(
-            self.order,
-            float(lower),
-            float(upper),
-            bool(self.log_first),
-            extrapolate=self.extrapolate,
-            linear=self.linear,
-            fixed_slope=self.fixed_slope,
-        )
+
+@dataclass(frozen=True)
+class StepOptions:
+    """All that is needed to find the steps of any rows.
+
+    A stratum's values are grouped if there are more than ``most``. ``ties`` is the rule of Cox's partial likelihood,
+    and ``None`` under the full likelihood.
+    """
+
+    most: int
+    strata: int = 1
+    ties: str | None = None
+
+    continuous: ClassVar[bool] = False
+    touched: ClassVar[int] = 2
+
+    @property
+    def step_options(self) -> "StepOptions":
+        """These options stand in for the basis until a fitter has found it."""
+        return self
 
 
 def _increasing_pair(option: str, value: Any) -> tuple[float, float] | None:

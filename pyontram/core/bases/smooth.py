@@ -1,6 +1,9 @@
 """h for a continuous outcome: a Bernstein polynomial of g(y), continued by its tangents.
 
-The linear and log-linear transformations are the case of order 1.
+    h(y) = Σ_j ϑ_j · C(M, j) · t^j · (1 − t)^(M − j),        t = (g(y) − lower) / (upper − lower),
+
+which rises if ϑ_0 ≤ … ≤ ϑ_M (Hothorn, Möst and Bühlmann 2018). g is y, log y or an ``InnerMap``. The linear and
+log-linear transformations are the case of order M = 1.
 """
 
 import math
@@ -8,34 +11,38 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy.optimize.elementwise import find_root
-from torch import Tensor
 
+from pyontram.core.bases.basis import Basis, Functions, Outcomes
+from pyontram.core.bases.continuous import FARTHEST_START, ContinuousBasis, split_infinite
 from pyontram.core.bases.inner import InnerMap
+from pyontram.core.bases.marginal import Marginal
+from pyontram.core.bases.recipe import Recipe
+from pyontram.core.links.link import Link
+from pyontram.errors import PyontramError
+
+CLASSICAL_SUPPORT = (0.1, 0.9)
+"""The probabilities whose quantiles end the classical basis."""
+TIED = 1e-11
+"""An increment below this share of the largest parameter is what rounding has left of 0."""
+PLOTTED_BEYOND = 0.15
+"""The share of the classical support that a plot adds on either side."""
+_BRACKET, _ROOT_TOLERANCE = (-1e-9, 1 + 1e-9), 1e-16
 
 
 @dataclass(frozen=True)
-class Reach:
-    """What the data say of the outcome's range.
-
-    None lies below ``start``, which is 0 for a time. ``last`` is the largest value observed, and ``censored`` says that
-    some rows are known only to lie above theirs.
-    """
-
-    start: float
-    last: float
-    censored: bool
-
-
-@dataclass(frozen=True)
-class Smooth:
+class Smooth(ContinuousBasis):
     """h(y) = B(t), where t runs from 0 to 1 as g(y) runs from ``lower`` to ``upper``.
 
     The parameters are the first Bernstein coefficient and the increments from each to the next.
-    ``reported`` turns them into the coefficients themselves or, if ``linear``, an intercept and a slope.
+    ``reported`` turns them into the coefficients themselves or, if ``linear``, an intercept and a slope. With
+    ``extrapolate`` h″ is 0 at both ends, and ``fixed_slope`` fixes that of a linear h.
+
+    >>> Smooth(order=2, lower=0.0, upper=1.0).functions(np.array([0.5])).values.ravel().tolist()
+    [1.0, 0.75, 0.25]
     """
 
+    kind = "smooth"
     order: int
     lower: float
     upper: float
@@ -44,60 +51,80 @@ class Smooth:
     extrapolate: bool = False
     linear: bool = False
     fixed_slope: float | None = None
-    reach: Reach | None = None
 
-    @property
-    def start(self) -> float:
-        """The least possible outcome."""
-        return -np.inf if self.reach is None else self.reach.start
+    @classmethod
+    def of(cls, recipe: Recipe, marginal: Marginal, name: str) -> "Smooth":
+        """Take the default basis, with an inner map, unless an option asks for the classical one."""
+        default = recipe.order > 1 and recipe.support is None and recipe.prob is None and recipe.log_first is None
+        if len(marginal.times) < 2 and recipe.fixed_slope is None and (default or not marginal.survival):
+            raise PyontramError(
+                f"{name} has only one distinct uncensored value, so its distribution cannot be estimated. "
+                "Check the column, or use more rows."
+            )
+        if default:
+            inner = marginal.inner_map()
+            ends = float(inner.coefficients[0]), float(inner.coefficients[-1])
+            return cls(recipe.order, *ends, inner=inner, extrapolate=recipe.extrapolate)
+        lower, upper = recipe.support or marginal.support(recipe.prob or CLASSICAL_SUPPORT)
+        if recipe.linear and lower == upper:
+            # Here the support only conditions the arithmetic, so any will do.
+            upper = lower + (np.ptp(marginal.range) or abs(lower) or 1.0)
+        if lower == upper:
+            raise PyontramError(
+                f"{name} gives a support with both ends at {lower:g}, as heavy ties or late entries can. Give "
+                "support=(a, b) or a wider prob=, or treat tied values as levels with Polr."
+            )
+        if recipe.log_first and lower <= 0:
+            raise PyontramError(f"Under a logarithm the support must be positive; it starts at {lower:g}.")
+        lower, upper = np.log([lower, upper]) if recipe.log_first else (lower, upper)
+        return cls(
+            recipe.order,
+            float(lower),
+            float(upper),
+            bool(recipe.log_first),
+            extrapolate=recipe.extrapolate,
+            linear=recipe.linear,
+            fixed_slope=recipe.fixed_slope,
+        )
 
-    @property
-    def follow_up(self) -> float:
-        """The value past which the data say nothing of h. A linear h extrapolates by design."""
-        return self.reach.last if self.reach is not None and self.reach.censored and not self.linear else np.inf
+    def resolves(self, marginal: Marginal) -> bool:
+        return self.inner is None or not marginal.crowded(len(self.inner.coefficients) - 1)
 
     @property
     def size(self) -> int:
         return self.order + 1
 
     @property
-    def constant(self) -> np.ndarray:
-        """The change of the parameters that adds one to h."""
-        return np.eye(self.size)[0]
-
-    @property
     def middle(self) -> np.ndarray:
-        """Weights on the parameters that give a typical value of h."""
-        return self.design(np.array([0.5]))[0][:, 0]
+        return self.polynomials(np.array([0.5]))[0][:, 0]
 
     @property
     def fixed(self) -> np.ndarray:
         return (np.arange(self.size) > 0) & (self.fixed_slope is not None)
 
-    def increments(self) -> np.ndarray:
-        """Return A such that h is monotone where Aθ ≥ 0."""
-        return np.eye(self.size)[1:]
-
     def constraints(self) -> np.ndarray:
         """Return the increments and, to extrapolate, h″ = 0 at both ends as pairs of inequalities."""
-        steps = self.increments()
+        increments = super().constraints()
         if not self.extrapolate or self.order < 2:
-            return steps
-        bends = np.unique(np.diff(steps, axis=0)[[0, -1]], axis=0)
-        return np.vstack([steps, bends, -bends])
+            return increments
+        bends = np.unique(np.diff(increments, axis=0)[[0, -1]], axis=0)
+        return np.vstack([increments, bends, -bends])
 
-    def to_steps(self, theta: Tensor) -> Tensor:
-        return theta
+    def initial(self, link: Link, outcomes: Outcomes) -> np.ndarray:
+        """Return the h that is a straight line in t."""
+        centre, slope = self._standardising(outcomes)
+        if self.fixed_slope is not None:
+            slope = self.fixed_slope * (self.upper - self.lower)
+            centre = max(centre, self.position(outcomes.extremes)[1] - FARTHEST_START / slope)
+        return np.append(link.median - slope * centre, np.full(self.order, slope / self.order))
 
-    def from_steps(self, steps: Tensor) -> Tensor:
-        return steps
+    def tidied(self, theta: np.ndarray) -> np.ndarray:
+        if self.linear:
+            return theta
+        return np.where(np.abs(theta) < TIED * np.abs(theta).max(axis=1, keepdims=True), 0.0, theta)
 
-    def reported(self, theta: np.ndarray) -> np.ndarray:
-        """Convert parameters, along the first axis, to those that users see."""
-        if not self.linear:
-            return np.cumsum(theta, axis=0)
-        slope = theta[1] / (self.upper - self.lower)
-        return np.stack([theta[0] - slope * self.lower, slope])
+    def position(self, y: np.ndarray) -> np.ndarray:
+        return self.locate(y)[0]
 
     def locate(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return t and dt/dy. Under a logarithm, y ≤ 0 lies at t = −∞."""
@@ -110,12 +137,12 @@ class Smooth:
         width = self.upper - self.lower
         return np.where(finite, (value - self.lower) / width, np.where(y > 0, np.inf, -np.inf)), slope / width
 
-    def design(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def polynomials(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the basis functions at t and their derivatives in t, each ``(size, *t.shape)``.
 
-        The function of increment j is P(Binomial(order, t) ≥ j). An infinite t counts as 0.
+        The function of increment j is P(Binomial(order, t) ≥ j), with the derivative
+        order · P(Binomial(order − 1, t) = j − 1). The first loop gives the powers of t, the second those of 1 − t.
         """
-        t = np.where(np.isfinite(t), t, 0.0)
         inside = np.clip(t, 0, 1)
         values, slopes = np.ones((self.size, *t.shape)), np.zeros((self.size, *t.shape))
         power = np.ones_like(inside)
@@ -133,23 +160,19 @@ class Smooth:
         values[-1] += self.order * np.maximum(t - 1, 0)
         return values, slopes
 
-    def evaluate(self, theta: Tensor, y: np.ndarray) -> Tensor:
-        """Return h(y) of shape ``(n, m)``, for θ of shape ``(n or 1, size)`` and y of ``(n or 1, m)``."""
-        t = self.locate(y)[0]
-        return _combine(theta, self.design(t)[0]) + torch.from_numpy(np.where(np.isfinite(t), 0.0, t))
-
-    def derivative(self, theta: Tensor, y: np.ndarray) -> Tensor:
-        """Return h′(y), shaped as in ``evaluate``."""
+    def functions(self, y: np.ndarray) -> Functions:
         t, stretch = self.locate(y)
-        return _combine(theta, self.design(t)[1]) * torch.from_numpy(stretch)
+        t, infinite = split_infinite(t)
+        values, slopes = self.polynomials(t)
+        slopes *= stretch
+        return Functions(values, slopes, infinite)
 
-    def invert(self, theta: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """Solve h(y) = target, of shape ``(n, m)``. Past a flat end of h the answer is infinite."""
+    def inverse(self, theta: np.ndarray, target: np.ndarray, stratum: np.ndarray) -> np.ndarray:
         theta = np.broadcast_to(theta, (len(target), self.size))
         rows = np.broadcast_to(np.arange(len(target))[:, None], target.shape)
 
         def outer(t: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            return np.einsum("ij,ji->i", theta[rows.astype(int)], self.design(t)[0])
+            return np.einsum("ij,ji->i", theta[rows.astype(int)], self.polynomials(t)[0])
 
         ends = theta[:, :1], theta.sum(axis=1, keepdims=True)
         slopes = self.order * theta[:, 1:2], self.order * theta[:, -1:]
@@ -169,9 +192,46 @@ class Smooth:
         )
         return inner.lower + share * width
 
+    @property
+    def support(self) -> tuple[float, float]:
+        lowest, highest = self.unlocate(np.array([0.0, 1.0]))
+        return lowest, highest
 
-def _combine(theta: Tensor, functions: np.ndarray) -> Tensor:
-    return torch.einsum("nk,knm->nm", theta, torch.from_numpy(functions))
+    @property
+    def plotted(self) -> tuple[float, float]:
+        margin = 0.0 if self.inner else PLOTTED_BEYOND
+        lowest, highest = self.unlocate(np.array([-margin, 1 + margin]))
+        return lowest, highest
+
+    def flat_ends(self, theta: np.ndarray) -> np.ndarray:
+        return theta[:, [1, -1]] <= 0
+
+    def nested_in(self, other: Basis) -> bool:
+        if not isinstance(other, Smooth) or self.log != other.log:
+            return False
+        if self.order == 1:  # a straight line lies in every Bernstein basis on the same scale
+            return other.inner is None and other.fixed_slope in (None, self.fixed_slope)
+        same_support = (self.lower, self.upper) == (other.lower, other.upper)
+        as_free = not other.extrapolate or (self.extrapolate and self.order == other.order)
+        return same_support and self.order <= other.order and as_free
+
+    def reported(self, theta: np.ndarray) -> np.ndarray:
+        if not self.linear:
+            return np.cumsum(theta, axis=0)
+        slope = theta[1] / (self.upper - self.lower)
+        return np.stack([theta[0] - slope * self.lower, slope])
+
+    def names(self, outcome: str, strata: list[str] | None) -> list[str]:
+        if not self.linear:
+            return super().names(outcome, strata)
+        return ["Intercept", f"log({outcome})" if self.log else outcome]
+
+    def describe(self) -> str | None:
+        if self.linear:
+            return None
+        lower, upper = self.support
+        scale = "the smoothed logit of the outcome's distribution" if self.inner else "log(y)" if self.log else "y"
+        return f"Bernstein polynomial of order {self.order} in {scale}, on [{lower:.6g}, {upper:.6g}]"
 
 
 def _invert_continued(
@@ -192,9 +252,9 @@ def _invert_continued(
     if inside.any():
         found = find_root(
             lambda s, extra, goal: function(s.ravel(), extra.ravel()).reshape(s.shape) - goal,
-            (-1e-9, 1 + 1e-9),
+            _BRACKET,
             args=(argument[inside], target[inside]),
-            tolerances={"xatol": 1e-16},
+            tolerances={"xatol": _ROOT_TOLERANCE},
         )
         # The bracket fails only by rounding at a flat end, which is then the answer.
         t[inside] = np.where(found.success, found.x, found.f_bracket[0] < 0)

@@ -1,27 +1,25 @@
-"""h as a step function: the thresholds of an ordinal model whose levels are values of the outcome."""
+"""h as a step function: the thresholds of an ordinal model whose levels are values of the outcome.
+
+This is the nonparametric maximum likelihood estimate of h (Liu, Shepherd, Li and Harrell 2017).
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from torch import Tensor
 
+from pyontram.core.bases.basis import Basis, Jumps
 from pyontram.core.bases.keys import keys
+from pyontram.core.bases.recipe import StepOptions
 from pyontram.core.bases.rounding import slack
 from pyontram.core.bases.thresholds import Thresholds
 from pyontram.core.response import Response
 
-
-@dataclass(frozen=True)
-class StepOptions:
-    """All that is needed to find the steps of any rows.
-
-    A stratum's values are grouped if there are more than ``most``. ``ties`` is the rule of Cox's partial likelihood,
-    and ``None`` under the full likelihood.
-    """
-
-    most: int
-    strata: int = 1
-    ties: str | None = None
+EMPTY = 1e-8
+"""A step at which h rises by less than this holds no probability."""
+QUANTILE_SLACK = 1e-9
+"""A step that reaches p exactly, as the empirical distribution's do, must not be missed by rounding."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class Steps(Thresholds):
     value before. A value stands for all outcomes from the edge before it, exclusive, to its own in ``edges``.
     """
 
+    kind = "steps"
     values: np.ndarray
     edges: np.ndarray
     starts: np.ndarray
@@ -56,6 +55,7 @@ class Steps(Thresholds):
 
     @cached_property
     def has_threshold(self) -> np.ndarray:
+        """Which values are not the last of their stratum."""
         return np.append(np.diff(self.stratum) == 0, False)
 
     @cached_property
@@ -76,14 +76,8 @@ class Steps(Thresholds):
     def _value_keys(self) -> np.ndarray:
         return keys(self.stratum, self.values)
 
-    def increments(self) -> np.ndarray:
-        return super().increments()[np.diff(self.stratum[self.has_threshold]) == 0]
-
-    def keeping(self, kept: np.ndarray) -> "Steps":
-        """Return the steps with only the ``kept`` values, of which each stratum needs one."""
-        starts = np.searchsorted(self.stratum[kept], np.arange(len(self.starts)))
-        size = int(kept.sum()) - self.options.strata
-        return replace(self, size=size, values=self.values[kept], edges=self.edges[kept], starts=starts)
+    def constraints(self) -> np.ndarray:
+        return super().constraints()[np.diff(self.stratum[self.has_threshold]) == 0]
 
     def last_at_or_below(self, y: np.ndarray, stratum: np.ndarray) -> np.ndarray:
         """Return the position of that value; one before the stratum's first if there is none."""
@@ -110,3 +104,72 @@ class Steps(Thresholds):
         """Return a response as ranges of thresholds, which is how the ordinal likelihood reads it."""
         ends = vars(self.positions(response, stratum)).values()
         return Response(*(self.threshold(end, stratum) for end in ends if end is not None))
+
+    def code(self, y: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+        """Return the number of the threshold that is h(y)."""
+        return self.threshold(self.last_at_or_below(y, stratum), stratum)
+
+    def with_probability(self, theta: Tensor, coded: Response) -> Response:
+        """Extend each range to the next step that holds probability.
+
+        Steps that the strata share can be empty in one of them. Had it steps of its own, it would lack that one.
+        """
+        if self.options.strata > 1:
+            return coded
+        below = self.evaluate(theta, coded.lower[:, None]).numpy()
+        upper = np.maximum(coded.upper, super().inverse(theta.numpy(), below + EMPTY, np.zeros(1))[:, 0])
+        return replace(coded, upper=upper, exit=None if coded.exit is None else np.maximum(coded.exit, upper))
+
+    def inverse(self, theta: np.ndarray, target: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+        target = target - QUANTILE_SLACK
+        if len(theta) != 1:
+            return self.outcomes[super().inverse(theta, target, stratum)]
+        cuts = keys(self.stratum[self.has_threshold], theta[0])
+        return self.outcomes[np.searchsorted(cuts, keys(stratum, target)) + stratum]
+
+    def jumps(self, stratum: int) -> Jumps:
+        return Jumps(self.outcomes[self.starts[stratum] : self.starts[stratum + 1]], self.starts[stratum] - stratum)
+
+    @property
+    def step_options(self) -> StepOptions:
+        return self.options
+
+    def counterparts(self, other: Basis) -> np.ndarray:
+        return other.code(self.values[self.has_threshold], self.stratum[self.has_threshold])
+
+    def without_empty(self, theta: np.ndarray) -> tuple["Steps", np.ndarray]:
+        """Under interval censoring, the maximum gives most steps no probability."""
+        first_of_stratum = np.diff(self.stratum[self.has_threshold], prepend=-1) > 0
+        rises = (np.diff(theta, prepend=-np.inf) > EMPTY) | first_of_stratum
+        kept = ~self.has_threshold
+        kept[self.has_threshold] = rises
+        starts = np.searchsorted(self.stratum[kept], np.arange(len(self.starts)))
+        fewer = replace(self, count=int(rises.sum()), values=self.values[kept], edges=self.edges[kept], starts=starts)
+        return fewer, rises
+
+    @property
+    def rule(self) -> tuple[str | None, int | None]:
+        """The rule for ties and, if values were grouped, the most steps. The same rows then get the same steps."""
+        return self.options.ties, self.options.most if self.grouped else None
+
+    def nested_in(self, other: Basis) -> bool:
+        return isinstance(other, Steps) and self.rule == other.rule
+
+    def names(self, outcome: str, strata: list[str] | None) -> list[str]:
+        given = [""] if strata is None else [f" | {name}" for name in strata]
+        steps = zip(self.values[self.has_threshold].tolist(), self.stratum[self.has_threshold])
+        return [f"h({value:.10g}{given[stratum]})" for value, stratum in steps]
+
+    def describe(self) -> str:
+        finite = self.values[np.isfinite(self.values)]
+        clauses = [f"{len(finite):,} steps from {finite.min():.6g} to {finite.max():.6g}"]
+        if self.grouped:
+            clauses[0] += ", each for a group of neighbouring values"
+        if self.ties:
+            clauses.append(f"Cox's partial likelihood, with {self.ties.title()}'s rule for ties")
+        return "; ".join([*clauses, "fit.baseline has them"])
+
+
+def steps_of(basis: Basis) -> Steps | None:
+    """Return the basis if it is a step function of the outcome's values, for what exists only then."""
+    return basis if isinstance(basis, Steps) else None

@@ -11,8 +11,9 @@ import numpy as np
 from pyontram import limits
 from pyontram.core.bases.keys import keys, running_sum
 from pyontram.core.bases.marginal import Tally
+from pyontram.core.bases.recipe import StepOptions
 from pyontram.core.bases.rounding import ROUNDING, without_rounding
-from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.bases.steps import Steps
 from pyontram.core.response import Response
 from pyontram.errors import PyontramError
 

@@ -1,41 +1,56 @@
 """Rows as blocks of tensors that the objective reads again and again."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.bases.thresholds import Thresholds
-from pyontram.core.distribution import Basis, narrow
+from pyontram.core.bases.basis import Basis, Functions, Indicators
 from pyontram.core.rows import Rows
 from pyontram.fit.classical.columns import Columns
 from pyontram.fit.classical.coordinates import Coordinates
 
 CHUNK_ROWS = 65_536
 CHUNK_CELLS = 4_000_000
+LEAST_CHUNK_ROWS = 2_048
+HESSIAN_ENTRIES_PER_ROW = 16
+"""A row costs about as much as this many entries of the Hessian, which each chunk allocates anew."""
 
 
 def row_blocks(rows: int, dense: int, parameters: int) -> list[slice]:
-    """Cut rows into blocks that fit the cache, yet outweigh the cost of a Hessian per block."""
-    size = max(min(max(CHUNK_ROWS, parameters**2 // 16), CHUNK_CELLS // max(dense, 1)), 2_048)
-    count = -(-rows // size)
+    """Cut rows with ``dense`` columns into blocks that fit the cache, yet outweigh the cost of a Hessian each."""
+    wanted = max(CHUNK_ROWS, parameters**2 // HESSIAN_ENTRIES_PER_ROW)
+    size = max(min(wanted, CHUNK_CELLS // max(dense, 1)), LEAST_CHUNK_ROWS)
+    count = math.ceil(rows / size)
     return [slice(rows * k // count, rows * (k + 1) // count) for k in range(count)]
+
+
+class End(NamedTuple):
+    """h at one end of each row is ``columns`` times the parameters of h, plus ``infinite``, which is 0 or ±∞.
+
+    At an exact value, ``slope`` gives h′ in the same way.
+    """
+
+    columns: Columns
+    infinite: Tensor
+    slope: Columns | None = None
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Rows that contribute alike: a density (one end and a ``slope``) or an interval (two ends).
+    """Rows that contribute alike: a density, with one end, or an interval, with two.
 
-    ``pads`` are 0 or ±∞ and are added to u at each end. ``sign`` is −1 for a truncation term.
+    Attributes:
+        rows: Their places in the chunk.
+        sign: −1 for the term of a truncation, which is subtracted.
+        constant: The weighted sum of the log widths of intervals so narrow that they count as densities.
     """
 
     rows: slice | np.ndarray
-    ends: tuple[Columns, ...]
-    pads: tuple[Tensor, ...]
-    slope: Columns | None
+    ends: tuple[End, ...]
     shift: Columns
     scale: Columns
     offset: Tensor | None
@@ -43,9 +58,16 @@ class Piece:
     sign: int = 1
     constant: float = 0.0
 
+    @property
+    def slope(self) -> Columns | None:
+        """The columns of h′, if the rows are densities."""
+        return self.ends[0].slope
+
 
 @dataclass(frozen=True)
 class Chunk:
+    """A block of ``rows``, sorted into pieces."""
+
     pieces: list[Piece]
     rows: int
     weights: np.ndarray | None
@@ -54,6 +76,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Chunker:
+    """Turns rows into chunks in the given coordinates, for a Hessian that is dense in so many ``parameters``."""
+
     basis: Basis
     strata: Coordinates
     shift: Coordinates
@@ -63,72 +87,61 @@ class Chunker:
 
     def __call__(self, rows: Rows) -> list[Chunk]:
         dense = len(self.shift.dense) + len(self.scale.dense)
-        if isinstance(self.basis, Smooth):
+        if self.basis.continuous:
             dense += self.basis.size * (1 + self.strata.width)
         parts = (rows.take(block) for block in row_blocks(len(rows), dense, self.parameters))
         return [Chunk(self._pieces(part), len(part), part.weights, part.cluster) for part in parts]
 
     def _pieces(self, rows: Rows) -> list[Piece]:
-        response = rows.response
-        if isinstance(self.basis, Thresholds):
-            pieces = [self._piece(rows, slice(None), (response.lower, response.upper))]
-            if response.entry is not None and response.exit is not None:
-                pieces.append(self._piece(rows, slice(None), (response.entry, response.exit), sign=-1))
-            return pieces
-        close, log_width = narrow(self.basis, response.lower, response.upper)
-        constant = float((rows.frequencies * log_width)[close].sum())
-        kinds: list[tuple[np.ndarray, tuple[np.ndarray, ...], dict[str, Any]]] = [
-            (close, (response.point,), {"constant": constant}),
-            (~close, (response.lower, response.upper), {}),
-        ]
-        if response.entry is not None and response.exit is not None:
-            truncated = np.isfinite(response.entry) | np.isfinite(response.exit)
-            kinds.append((truncated, (response.entry, response.exit), {"sign": -1}))
-        return [
-            self._piece(rows, slice(None) if mask.all() else np.flatnonzero(mask), ends, **extra)
-            for mask, ends, extra in kinds
-            if mask.any()
-        ]
+        response, pieces = rows.response, []
+        intervals = np.ones(len(rows), bool)
+        if (densities := self.basis.densities(response)) is not None and densities.rows.any():
+            constant = float((rows.frequencies * densities.log_width)[densities.rows].sum())
+            pieces.append(self._piece(rows, densities.rows, (response.point,), constant=constant))
+            intervals = ~densities.rows
+        if intervals.any():
+            pieces.append(self._piece(rows, intervals, (response.lower, response.upper)))
+        if response.truncation and (truncated := np.logical_or(*map(np.isfinite, response.truncation))).any():
+            pieces.append(self._piece(rows, truncated, response.truncation, sign=-1))
+        return pieces
 
-    def _piece(self, rows: Rows, which: slice | np.ndarray, ends: tuple[np.ndarray, ...], **extra: Any) -> Piece:
+    def _piece(
+        self, rows: Rows, chosen: np.ndarray, ends: tuple[np.ndarray, ...], sign: int = 1, constant: float = 0.0
+    ) -> Piece:
+        which = slice(None) if chosen.all() else np.flatnonzero(chosen)
         rows = rows.take(which)
         strata = self.strata.columns(rows.strata, self.device).dense
-        built = [self._end(end[which], strata, rows.curves, len(ends) == 1) for end in ends]
         return Piece(
             which,
-            tuple(end for end, _, _ in built),
-            tuple(pad for _, pad, _ in built),
-            built[0][2],
+            tuple(self._end(self.basis.functions(y[which]), strata, rows.curves, len(ends) == 1) for y in ends),
             self.shift.columns(rows.shift, self.device),
             self.scale.columns(rows.scale, self.device),
             None if rows.offset is None else self._tensor(rows.offset.copy()),
             None if rows.weights is None else self._tensor(rows.weights.copy()),
-            **extra,
+            sign,
+            constant,
         )
 
-    def _end(
-        self, y: np.ndarray, strata: Tensor, curves: np.ndarray | None, exact: bool
-    ) -> tuple[Columns, Tensor, Columns | None]:
-        size = self.basis.size
-        if isinstance(self.basis, Thresholds):
-            pads = np.concatenate([np.zeros(size), [np.inf, -np.inf]])
-            index = np.clip(y, 0, size - 1).astype(np.int64)
-            curve = np.empty((0, len(y))) if curves is None else curves[np.arange(len(y)), index][None]
-            at = self._tensor(index)
-            slots = ((at, None), *((at + size * block, value) for block, value in enumerate(strata, 1)))
-            return Columns(self._tensor(curve), slots, size * len(slots)), self._tensor(pads.take(y)), None
+    def _end(self, a: Functions | Indicators, strata: Tensor, curves: np.ndarray | None, exact: bool) -> End:
+        """Return the columns a(y), then a(y) times each column of the ``strata``, then a network's h(y)."""
+        infinite = self._tensor(a.infinite)
+        if isinstance(a, Indicators):
+            return End(self._sparse(a.position, strata, curves), infinite)
+        slope = self._dense(a.slopes, strata, curves) if exact else None
+        return End(self._dense(a.values, strata, curves), infinite, slope)
 
-        def expand(functions: np.ndarray) -> Columns:
-            blocks = [self._tensor(functions)]
-            blocks += [blocks[0] * value for value in strata]
-            if curves is not None:
-                blocks.append(self._tensor((curves.T * functions).sum(axis=0, keepdims=True)))
-            return Columns(torch.cat(blocks) if len(blocks) > 1 else blocks[0])
+    def _sparse(self, position: np.ndarray, strata: Tensor, curves: np.ndarray | None) -> Columns:
+        rows, size, at = len(position), self.basis.size, self._tensor(position)
+        curve = np.empty((0, rows)) if curves is None else curves[np.arange(rows), position][None]
+        slots = ((at, None), *((at + size * block, value) for block, value in enumerate(strata, 1)))
+        return Columns(self._tensor(curve), slots, size * len(slots))
 
-        t, stretch = self.basis.locate(y)
-        values, slopes = self.basis.design(t)
-        pad = self._tensor(np.where(np.isfinite(t), 0.0, t))
-        return expand(values), pad, expand(slopes * stretch) if exact else None
+    def _dense(self, functions: np.ndarray, strata: Tensor, curves: np.ndarray | None) -> Columns:
+        blocks = [self._tensor(functions)]
+        blocks += [blocks[0] * value for value in strata]
+        if curves is not None:
+            blocks.append(self._tensor((curves.T * functions).sum(axis=0, keepdims=True)))
+        return Columns(torch.cat(blocks) if len(blocks) > 1 else blocks[0])
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)

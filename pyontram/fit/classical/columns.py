@@ -22,6 +22,7 @@ class Columns:
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return self.sparse + len(self.dense)
 
     def times(self, coefficients: Tensor) -> Tensor:

@@ -8,6 +8,9 @@ import torch
 from pyontram.core.matrix import Matrix
 from pyontram.fit.classical.columns import Columns
 
+RIDGE = 1e-14
+"""Keeps a correlation matrix that rounding has made singular positive definite."""
+
 
 @dataclass(frozen=True)
 class Coordinates:
@@ -26,15 +29,17 @@ class Coordinates:
         if covariance is not None and len(dense):
             block = covariance[np.ix_(dense, dense)]
             spread = np.sqrt(np.diag(block))
-            factor = np.linalg.cholesky(block / np.outer(spread, spread) + 1e-14 * np.eye(len(dense)))
+            factor = np.linalg.cholesky(block / np.outer(spread, spread) + RIDGE * np.eye(len(dense)))
             rotation = np.triu(np.linalg.inv(factor.T)) / spread[:, None]
         return cls(np.flatnonzero(~is_dense), dense, mean[dense], rotation)
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return len(self.sparse) + len(self.dense)
 
     def columns(self, matrix: Matrix, device: torch.device | str = "cpu") -> Columns:
+        """Return the working columns of a matrix."""
         dense = np.empty((len(self.dense), matrix.rows))
         for row, position, centre in zip(dense, self.dense, self.centre):
             np.subtract(matrix.dense[position], centre, out=row)
@@ -51,9 +56,13 @@ class Coordinates:
         )
         return Columns(values, slots, len(self.sparse))
 
+    def dense_part(self, working: np.ndarray) -> np.ndarray:
+        """Return the working coefficients of the dense columns."""
+        return working[len(self.sparse) :]
+
     def natural(self, working: np.ndarray) -> np.ndarray:
         """Convert coefficients, along the first axis, to those of the user's columns."""
-        result, dense = np.empty_like(working), working[len(self.sparse) :]
+        result, dense = np.empty_like(working), self.dense_part(working)
         result[self.sparse] = working[: len(self.sparse)]
         result[self.dense] = dense if self.rotation is None else np.tensordot(self.rotation, dense, 1)
         return result

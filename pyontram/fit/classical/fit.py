@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyontram.core.bases.steps import Steps
-from pyontram.core.distribution import Basis
+from pyontram.core.bases.basis import Basis
 from pyontram.errors import PyontramError, listing
+from pyontram.fit.classical.covariance import covariance_at
 from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.estimate import Estimate
 from pyontram.optimize.newton import Maximum
@@ -22,8 +22,8 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
             "The likelihood is zero or undefined wherever the fit can start. Look for extreme values of the "
             "outcome or the offset, or try another link."
         )
-    theta, _, beta, gamma, _ = problem.split(found.point)
-    covariance, notes = problem.covariance(found), []
+    theta, _, beta, _, gamma = problem.parameters(found.point)
+    covariance, notes = covariance_at(problem, found), []
     separated = covariance.separated
     if not found.converged:
         notes.append(
@@ -31,14 +31,14 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
             "likelihood estimates. The maximum may not exist: look for an extreme value of a predictor, simplify the "
             "model, or lower order=."
         )
-    elif found.drift is not None and not separated.any() and not problem.plain:
+    elif found.drift is not None and not separated.any() and not problem.self_ordered:
         notes.append(
             "Some parameters of h have no finite estimate (separation): a stratum lacks events or an extreme "
             "level, or part of the support has no data. Predictions there are limits; merge strata or levels, "
             "or lower order=."
         )
     if (rival := found.rival) is not None and len(beta):
-        other = problem.split(np.pad(rival.point, (0, len(found.point) - len(rival.point))))[2]
+        other = problem.parameters(problem.layout.padded(rival.point)).beta
         if not (np.abs(other - beta) <= PEAKS_DISAGREE * covariance.uncertainty.errors[: len(beta)]).all():
             notes.append(
                 "Under truncation this likelihood has several peaks that disagree on the coefficients. The fit is the "
@@ -55,7 +55,7 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
         separated,
         found.evaluation.value,
         null_loglik,
-        int(problem.free.sum()),
+        problem.df,
         found.converged,
         found.iterations,
     )
@@ -64,16 +64,12 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
 
 def without_empty_steps(basis: Basis, result: Estimate) -> tuple[Basis, Estimate]:
     """Leave out the steps to which the maximum gives no probability, as it does to most under interval censoring."""
-    if not isinstance(basis, Steps) or result.uncertainty.joint is None or len(result.theta) > 1:
+    if result.uncertainty.joint is None or len(result.theta) > 1:
         return basis, result
-    theta, stratum = result.theta[0], basis.stratum[basis.has_threshold]
-    rises = (np.diff(theta, prepend=-np.inf) > 1e-8) | (np.diff(stratum, prepend=-1) > 0)
-    kept, parameters = ~basis.has_threshold, np.append(rises, np.ones(len(result.coefficients), bool))
-    kept[basis.has_threshold] = rises
-    joint = result.uncertainty.joint[np.ix_(parameters, parameters)]
-    return basis.keeping(kept), replace(
-        result, theta=result.theta[:, rises], uncertainty=replace(result.uncertainty, joint=joint)
-    )
+    basis, rises = basis.without_empty(result.theta[0])
+    kept = result.layout().filled(True)._replace(theta=rises[None]).joined()
+    uncertainty = replace(result.uncertainty, joint=result.uncertainty.joint[np.ix_(kept, kept)])
+    return basis, replace(result, theta=result.theta[:, rises], uncertainty=uncertainty)
 
 
 def coefficient_notes(result: Estimate, names: list[str]) -> list[str]:

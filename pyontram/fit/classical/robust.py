@@ -14,37 +14,51 @@ b_(g) − b is −d_g to first order. Both are referred to t with G − 1 degree
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.errors import PyontramError
+from pyontram.fit.classical.fitter import Fitter
 from pyontram.fit.classical.leverage import dominant_clusters, has_dominant_row
 from pyontram.fit.classical.replicate import replicate
+from pyontram.fit.classical.separation import separated
+from pyontram.fit.classical.units import by_unit
 from pyontram.fit.uncertainty import JACKKNIFE_BELOW
 from pyontram.optimize.newton import Maximum
 
-if TYPE_CHECKING:
-    from pyontram.fit.classical.fitter import Fitter
-
 
 @dataclass(frozen=True)
-class Robust:
-    """``unknown`` marks the parameters that have no finite estimate once some unit is left out."""
+class Estimated:
+    """A covariance ``matrix`` of the user's parameters, in the layout ``Fitter.covered``.
 
-    covariance: np.ndarray
-    unknown: np.ndarray
-    units: int | None
-    jackknife: bool = False
+    Attributes:
+        fragile: Which parameters have no finite estimate once some unit is left out.
+        units: G, if the covariance is referred to t.
+    """
+
+    matrix: np.ndarray
+    estimator: Literal["information", "sandwich", "jackknife"]
+    fragile: np.ndarray
+    units: int | None = None
+
+
+def by_model(problem: Fitter, inverse: np.ndarray) -> Estimated:
+    """Return the inverse information, given its rows in working parameters."""
+    square = inverse[:, problem.layout.coefficients] if problem.chained else inverse
+    return Estimated(_natural(problem, square), "information", np.zeros(len(square), bool))
+
+
+def _natural(problem: Fitter, covariance: np.ndarray) -> np.ndarray:
+    return problem.natural_covered(problem.natural_covered(covariance).T)
 
 
 def between_units(
-    influence: pd.DataFrame, change_without: Callable[[Any], np.ndarray], dominates: pd.DataFrame | None = None
-) -> Robust:
+    influence: pd.DataFrame, change_without: Callable[[Any], np.ndarray], dominates: pd.DataFrame
+) -> Estimated:
     """Return the sandwich or, for few or dominant units, the jackknife.
 
     Args:
@@ -58,15 +72,15 @@ def between_units(
     if count < JACKKNIFE_BELOW:
         refitted = {label: change_without(label) for label in influence.index}
     else:
-        refitted = {} if dominates is None else _without_dominant(dominates, change_without)
+        refitted = _without_dominant(dominates, change_without)
     if not refitted:
-        return Robust(linear.T @ linear * count / (count - 1), np.zeros(linear.shape[1], bool), count)
+        return Estimated(linear.T @ linear * count / (count - 1), "sandwich", np.zeros(linear.shape[1], bool), count)
     changes = -linear * count / (count - 1)  # the others are 1/G of the data on average
     changes[influence.index.get_indexer(list(refitted))] = list(refitted.values())
     unknown = np.isnan(changes)
     # The threshold of an extreme level that one unit alone has is infinite without it. −d_g is its linear stand-in.
     changes = np.where(unknown, -linear, changes)
-    return Robust(changes.T @ changes * (count - 1) / count, unknown.any(axis=0), count, jackknife=True)
+    return Estimated(changes.T @ changes * (count - 1) / count, "jackknife", unknown.any(axis=0), count)
 
 
 def _without_dominant(dominates: pd.DataFrame, change_without: Callable[[Any], np.ndarray]) -> dict[Any, np.ndarray]:
@@ -83,7 +97,7 @@ def _without_dominant(dominates: pd.DataFrame, change_without: Callable[[Any], n
     return refitted
 
 
-def implied_clusters(problem: "Fitter") -> Rows | None:
+def implied_clusters(problem: Fitter) -> Rows | None:
     """Return all rows with their units as clusters, where none were given and the rows' sandwich would not do.
 
     The rows of a matched set are not independent: their scores share a few comparisons. And where rows are the units,
@@ -91,62 +105,48 @@ def implied_clusters(problem: "Fitter") -> Rows | None:
     """
     if problem.clustered or (problem.rows.lazy and problem.count >= JACKKNIFE_BELOW):
         return None
-    rows = Rows.stack(problem.rows.collect(replace))
+    if not (problem.matched or problem.sampling):
+        return None
+    rows, location, spread = Rows.stack(problem.rows.collect(replace)), problem.design.location, problem.design.spread
     if problem.matched:
         return replace(rows, cluster=rows.stratum)
-    if problem.sampling and (len(rows) < JACKKNIFE_BELOW or has_dominant_row(rows, problem.location, problem.spread)):
+    if len(rows) < JACKKNIFE_BELOW or has_dominant_row(rows, location, spread):
         return replace(rows, cluster=np.arange(len(rows)))
     return None
 
 
-def robust_covariance(problem: "Fitter", found: Maximum, inverse: np.ndarray, implied: Rows | None) -> Robust:
-    """Return the covariance of the user's parameters, given rows of the inverse information in working ones."""
-    convert = problem.natural_coefficients if problem.chained else problem.natural
-    if implied is None:
-        rows, parts = problem.rows, problem.influence(found.point, inverse)
-    else:
+def robustly(problem: Fitter, found: Maximum, inverse: np.ndarray, implied: Rows | None) -> Estimated:
+    """Return the sandwich or the jackknife, given rows of the inverse information in working parameters."""
+    if implied is not None:
         by_row = problem.row_influence(found.point, inverse)
-        rows, parts = Partitions([implied]), [by_unit(by_row, implied.weights, implied.cluster, problem.sampling)]
-    if implied is None and not problem.clustered:
-        count = problem.count
-        matrix = convert(convert(np.sum(parts, axis=0)).T) * (count / (count - 1) if problem.sampling else 1)
-        return Robust(matrix, np.zeros(len(matrix), bool), count if problem.sampling else None)
-    sums = pd.concat(parts).groupby(level=0, sort=False).sum()
-    estimate, size = problem.natural(found.point), len(inverse)
-    separated = np.append(np.zeros(problem.sizes[0], bool), problem.drifting(found))
+        sums = pd.DataFrame(by_unit(by_row, implied.weights, implied.cluster, problem.sampling))
+        return _between_clusters(problem, found, Partitions([implied]), sums)
+    parts = problem.unit_influence(found.point, inverse)
+    if problem.clustered:
+        return _between_clusters(problem, found, problem.rows, pd.concat(parts).groupby(level=0, sort=False).sum())
+    matrix, none = _natural(problem, np.sum(parts, axis=0)), np.zeros(len(inverse), bool)
+    if not problem.sampling:
+        return Estimated(matrix, "sandwich", none)
+    return Estimated(matrix * (problem.count / (problem.count - 1)), "sandwich", none, problem.count)
+
+
+def _between_clusters(problem: Fitter, found: Maximum, rows: Partitions[Rows], sums: pd.DataFrame) -> Estimated:
+    """Take the ``sums`` d_g in working parameters, for the clusters of these ``rows``."""
+    layout, covered, estimate = problem.layout, problem.covered, problem.natural(found.point)
+    # Coefficients that are infinite with all rows too keep their values, whose finite contrasts are of use.
+    finite = np.ones(layout.size, bool)
+    finite[layout.coefficients] = ~separated(problem, found)
 
     def change_without(label: Any) -> np.ndarray:
         values, infinite = replicate(problem, rows.transform(partial(_without, label)))
-        # Coefficients that are infinite with all rows too keep their values, whose finite contrasts are of use.
-        return np.where(infinite & ~separated, np.nan, values - estimate)[len(estimate) - size :]
+        change = np.where(infinite & finite, np.nan, values - estimate)
+        return change[layout.coefficients] if problem.chained else change
 
-    dominates = dominant_clusters(rows, problem.location, problem.spread)
-    positions = np.arange(size - sum(problem.sizes[1:]), size)
-    dominates.columns = np.delete(positions, [problem.sizes[1] - 1] * problem.constant)
-    return between_units(pd.DataFrame(convert(sums.to_numpy().T).T, sums.index), change_without, dominates)
+    dominates = dominant_clusters(rows, problem.design.location, problem.design.spread)
+    dominates.columns = pd.Index(covered.positions(covered.beta, covered.gamma))
+    influence = pd.DataFrame(problem.natural_covered(sums.to_numpy().T).T, sums.index)
+    return between_units(influence, change_without, dominates)
 
 
 def _without(label: Any, rows: Rows) -> Rows:
     return rows.take(np.flatnonzero(pd.Index(rows.cluster) != label))
-
-
-def by_unit(
-    influence: np.ndarray, weights: np.ndarray | None, cluster: np.ndarray | None, sampling: bool
-) -> np.ndarray | pd.DataFrame:
-    """From the rows' unweighted influence to the clusters' sums or, without clusters, its cross-product."""
-    weighted = influence if weights is None else influence * weights[:, None]
-    if cluster is None:
-        # A frequency w stands for w independent rows; a sampling weight, for one row that counts w times.
-        return weighted.T @ (weighted if sampling else influence)
-    return pd.DataFrame(weighted).groupby(cluster, sort=False).sum()
-
-
-def unit_numbers(rows: Rows, sampling: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's unit, and the factor on its influence that gives the same sums of squares as ``by_unit``."""
-    if rows.cluster is not None:
-        return pd.factorize(rows.cluster)[0], rows.frequencies
-    return np.arange(len(rows)), rows.frequencies if sampling else np.sqrt(rows.frequencies)
-
-
-def unit_sums(influence: np.ndarray, unit: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    return csr_array((factors, (unit, np.arange(len(unit))))) @ influence

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pyontram.core.distribution import Basis
+from pyontram.core.bases.basis import Basis
 from pyontram.core.family import Family
 from pyontram.core.matrix import Matrix
 from pyontram.core.rows import Rows
@@ -63,7 +63,7 @@ class Trained:
 
     def problem(self, rows: Rows) -> Problem:
         return Problem(
-            self.family, self.basis, Partitions([rows]), self.corners, free_constant=True, sampling=self.sampling
+            self.family, self.basis, Partitions([rows]), self.corners, free_intercept=True, sampling=self.sampling
         )
 
 
@@ -87,14 +87,14 @@ def calibrate(
         found = problem.solve()[0]
         if len(gamma):
             found = problem.with_scale_fixed(found, gamma)
-        theta, curve, shift, scale, constant = problem.split(found.point)
+        theta, curve, shift, intercept, scale = problem.parameters(found.point)
         weights = np.zeros(2)
-        weights[np.flatnonzero(candidates)[problem.kept["shift"]]] = shift
+        weights[np.flatnonzero(candidates)[problem.design.kept["shift"]]] = shift
         # A network that learnt nothing comes out with a weight below zero, by the folds' negative correlation.
         if weights.min() >= 0:
             break
         candidates[weights.argmin()] = False
-    centre = centres @ weights - constant / centres.shape[1]
-    score = found.evaluation.value / problem.census.weight
-    calibration = Calibration(float(weights[0]), weights[1] * slopes, centre, curve, trained.mean_curve)
-    return calibration, theta + curve * trained.mean_curve, scale, score
+    centre = centres @ weights - intercept.sum() / centres.shape[1]
+    score = found.evaluation.value / problem.weight
+    calibration = Calibration(float(weights[0]), weights[1] * slopes, centre, float(curve.sum()), trained.mean_curve)
+    return calibration, theta + curve.sum() * trained.mean_curve, scale, score

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pyontram.core.distribution import Basis
+from pyontram.core.bases.basis import Basis
 from pyontram.data.inputs.generators import borrowed
 from pyontram.data.table import Table
 from pyontram.errors import PyontramError

@@ -6,9 +6,10 @@ import numpy as np
 
 from pyontram.core.distribution import Distribution
 from pyontram.core.matrix import Matrix
+from pyontram.core.parameters import Layout
 from pyontram.core.rows import Rows
 from pyontram.errors import PyontramError
-from pyontram.fit.classical.fitter import Covariance
+from pyontram.fit.classical.covariance import Covariance, covariance_at
 from pyontram.fit.estimate import Estimate
 from pyontram.fit.neural.calibration import Trained
 
@@ -54,7 +55,7 @@ class ExactFit:
 
 def exact_fit(trained: Trained, rows: Rows, predictions: np.ndarray) -> ExactFit:
     """Maximise the likelihood of the rows, with the ``predictions`` as further columns of the shift."""
-    shifts, size = rows.shift.width, rows.shift.width + rows.scale.width
+    shifts = rows.shift.width
     adjusted = replace(rows, shift=rows.shift.beside(Matrix.of(predictions)))
     problem = trained.problem(adjusted)
     found = problem.solve()[0]
@@ -63,22 +64,26 @@ def exact_fit(trained: Trained, rows: Rows, predictions: np.ndarray) -> ExactFit
             "The last fit, which gives the coefficients beside the networks, did not converge. Check that the "
             "model without its networks fits, and simplify it if not."
         )
-    theta, curve, beta, gamma, constant = problem.split(found.point)
-    origin, kept = problem.covariance(found), problem.kept["shift"]
+    theta, curve, beta, intercept, gamma = problem.parameters(found.point)
+    origin, kept = covariance_at(problem, found), problem.design.kept["shift"]
     linear = kept < shifts
 
-    # The covariance runs over β, the slopes, perhaps the shift's own constant, and last γ.
-    end = len(origin.separated)
-    source, target = np.r_[: linear.sum(), end - len(gamma) : end], np.r_[kept[linear], shifts + problem.kept["scale"]]
+    # From the coefficients of this fit to those of the rows, which lack the slopes and have any dropped columns.
+    own, wanted = problem.layout.only_coefficients(), Layout(basis=0, shifts=shifts, scales=rows.scale.width)
+    source = np.append(own.positions(own.beta)[linear], own.positions(own.gamma))
+    target = np.append(kept[linear], wanted.positions(wanted.gamma)[problem.design.kept["scale"]])
+    size = wanted.size
     values, covariance, separated = np.full(size, np.nan), np.full((size, size), np.nan), np.zeros(size, bool)
     values[target], separated[target] = np.append(beta[linear], gamma), origin.separated[source]
     covariance[np.ix_(target, target)] = origin.uncertainty.covariance[np.ix_(source, source)]
     slopes = np.zeros(predictions.shape[1])
     slopes[kept[~linear] - shifts] = beta[~linear]
 
-    fitted = replace(adjusted.select(**problem.kept), curves=None if rows.curves is None else curve * rows.curves)
+    fitted = replace(
+        adjusted.select(**problem.design.kept), curves=None if rows.curves is None else curve * rows.curves
+    )
     distribution = Estimate(theta, beta, gamma, origin.uncertainty, origin.separated).distribution(
-        trained.family, trained.basis, fitted.shifted(np.full(len(rows), constant))
+        trained.family, trained.basis, fitted.shifted(np.full(len(rows), intercept.sum()))
     )
     derivatives = _derivatives(trained, distribution, rows, adjusted.shift.select(kept).times(beta))
     return ExactFit(values, covariance, separated, slopes, predictions @ slopes, *derivatives, origin)

@@ -6,10 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyontram.core.bases.smooth import Smooth
-from pyontram.core.distribution import Basis, narrow
+from pyontram.core.bases.basis import Basis, Indicators
 from pyontram.core.family import Family
-from pyontram.core.links.link import Link
+from pyontram.core.likelihood import Observed, Terms, log_likelihood
 from pyontram.core.rows import Rows
 from pyontram.fit.neural.members import Members, Outputs
 
@@ -17,27 +16,8 @@ LEAST_VARIANCE = 0.02
 """Of a standardised column given the inputs. Below it, one head would drown the outcome's gradient."""
 EASED_BELOW = 0.1
 """Below this variance β is barely identified, and a wide CNN would spend its training on a head that cannot help."""
-
-
-class _LogProbability(torch.autograd.Function):
-    """The shared likelihood with its analytic gradient; an ``exact`` row is a density at ``upper``."""
-
-    @staticmethod
-    def forward(ctx: Any, link: Link, lower: Tensor, upper: Tensor, exact: Tensor | None) -> Tensor:
-        value, by_lower, by_upper = link.interval(lower, upper)[:3]
-        if exact is not None:
-            density, slope, _ = link.density(upper)
-            value, by_upper = torch.where(exact, density, value), torch.where(exact, slope, by_upper)
-            by_lower = torch.where(exact, 0.0, by_lower)
-        ctx.save_for_backward(by_lower, by_upper)
-        return value
-
-    @staticmethod
-    def backward(ctx: Any, *incoming: Tensor) -> tuple[None, Tensor, Tensor, None]:
-        by_lower, by_upper = ctx.saved_tensors
-        # A row far in an exponential tail would wreck Adam's moments, so its pull is bounded.
-        damped = incoming[0] / ((by_lower + by_upper).abs() / 20).clamp(min=1)
-        return None, damped * by_lower, damped * by_upper, None
+STEEPEST = 20
+"""The bound on a row's ∂ℓ/∂u. One far in an exponential tail would otherwise wreck Adam's moments."""
 
 
 class Standardised:
@@ -60,23 +40,18 @@ class Loss:
         self.scales = Standardised(rows.scale.toarray(), device)
         self.weights = tensor(rows.frequencies / rows.frequencies.mean())
         self.offset = None if rows.offset is None else tensor(rows.offset)
-        response, self.exact = rows.response, None
-        ends = [response.lower, response.upper]
-        truncation = [] if response.entry is None or response.exit is None else [response.entry, response.exit]
-        if isinstance(basis, Smooth):
-            close = narrow(basis, response.lower, response.upper)[0]
-            ends = [np.where(close, response.point, end) for end in ends]
-            ends += truncation
-            t, stretch = basis.locate(np.column_stack(ends))
-            values, slopes = basis.design(t)
-            self.functions, self.pads = (tensor(values.transpose(1, 2, 0)), tensor(np.where(np.isfinite(t), 0.0, t)))
-            self.slopes = tensor((slopes[:, :, 1] * stretch[:, 1]).T)
-            self.exact = tensor(close)
+        response = rows.response
+        ends, densities = [response.lower, response.upper], basis.densities(response)
+        if densities is not None:
+            ends = [np.where(densities.rows, response.point, end) for end in ends]
+        self.exact = None if densities is None else tensor(densities.rows)
+        # The columns are the lower end, the upper end and any truncation points.
+        a = basis.functions(np.column_stack([*ends, *response.truncation]))
+        self.infinite = tensor(a.infinite)
+        if isinstance(a, Indicators):
+            self.functions, self.levels = tensor(a.position), tensor(response.upper.astype(np.int64))
         else:
-            levels = np.column_stack(ends + truncation).astype(np.int64)
-            self.functions = tensor(np.clip(levels, 0, basis.size - 1))
-            self.pads = tensor(np.where(levels < 0, -np.inf, np.where(levels == basis.size, np.inf, 0.0)))
-            self.levels = tensor(levels[:, 1])
+            self.functions, self.slopes = tensor(a.values.transpose(1, 2, 0)), tensor(a.slopes[:, :, 1].T)
 
     def __call__(self, members: Members, batches: list[list[Any]], rows: Tensor) -> tuple[Tensor, Tensor]:
         """Return the outcome's loss and the heads', each ``(members, rows)`` and unweighted."""
@@ -89,8 +64,8 @@ class Loss:
             residual = x - outputs.means.sum(2)
             variance = linear.log_variance.exp() + LEAST_VARIANCE
             if members.has_wide_cnn:
-                pull = (variance.detach() / EASED_BELOW).clamp(max=1).square()
-                residual = torch.lerp(residual.detach(), residual, pull)
+                eased = (variance.detach() / EASED_BELOW).clamp(max=1).square()
+                residual = torch.lerp(residual.detach(), residual, eased)
             extra = (residual.square() / variance + variance.log()).sum(2) / 2
             x = residual.detach()
         if x.shape[2]:
@@ -103,18 +78,16 @@ class Loss:
             h = (self.functions[rows] * theta[:, :, None]).sum(3)
         if not members.layout.softmax:
             h = h + (linear.steps[..., :1] + members.origin)
-        u, rate = h + self.family.sign * shift[..., None], None
+        scale = None
         if members.layout.scales:
-            rate = ((self.scales.values[rows] * linear.gamma).sum(2, keepdim=True) / 2).exp()
-            u = rate * u if self.family.scale_shift else u + (rate - 1) * h
-        ends, exact = (u + self.pads[rows]).unbind(2), None if self.exact is None else self.exact[rows]
-        value = _LogProbability.apply(self.family.link, ends[0], ends[1], exact)
-        if exact is not None:
-            slope = (self.slopes[rows] * theta).sum(2) * (1 if rate is None else rate[..., 0])
-            value = value + torch.where(exact, slope, 1.0).log()
-        if len(ends) == 4:
-            value = value - _LogProbability.apply(self.family.link, ends[2], ends[3], None)
-        return -value, extra
+            scale = (self.scales.values[rows] * linear.gamma).sum(2, keepdim=True).double()
+        terms = Terms.of(self.family, shift[..., None], scale)
+        lower, upper, *truncation = (terms.latent(h) + self.infinite[rows]).unbind(2)
+        observed = Observed(lower, upper, truncation)
+        if self.exact is not None:
+            slope = terms.scaled((self.slopes[rows] * theta).sum(2, keepdim=True))[..., 0]
+            observed = observed._replace(exact=self.exact[rows], slope=slope)
+        return -log_likelihood(self.family.link, observed, STEEPEST), extra
 
     def _kappa(self, cuts: Tensor, rows: Tensor) -> Tensor:
         """Return log(1 − κ) of the batch, with quadratic weights, for each of its rows."""

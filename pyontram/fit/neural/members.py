@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from pyontram.core.distribution import Basis
+from pyontram.core.bases.basis import Basis
 from pyontram.fit.neural.networks.base import Net
 from pyontram.fit.neural.terms import Architecture
 
@@ -81,7 +81,7 @@ class Members(nn.Module):
         self.linear = Linear(self.count, basis.size, layout, architecture.heads)
         self.float()  # whatever the user's default dtype
         self.origin, self.rigid = float(basis.middle @ layout.start), bool(basis.fixed.any())
-        steps = basis.to_steps(torch.tensor(layout.start))[1:]
+        steps = basis.to_increments(torch.tensor(layout.start))[1:]
         # Steps are multiples of the null model's; a tie there must not pin them at zero.
         unit = steps.clamp(min=float(steps.mean()) / 20) if len(steps) else steps
         for name, value in (("unit", unit), ("middle", basis.middle), ("constant", basis.constant)):
@@ -116,7 +116,7 @@ class Members(nn.Module):
             effects = effects + (means * self.linear.through_means).sum(3)
         # Positive steps keep the cut-points in order, whatever the network gives.
         steps = self.unit * softplus((0 * raw if self.rigid else raw).double() + _SOFTPLUS_OF_ONE)
-        theta = self.basis.from_steps(nn.functional.pad(steps, (1, 0)))
+        theta = self.basis.from_increments(nn.functional.pad(steps, (1, 0)))
         return Outputs(effects, means, theta - (theta @ self.middle)[..., None] * self.constant)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyontram.fit.classical.fitter import Covariance
+from pyontram.fit.classical.covariance import Covariance
 from pyontram.fit.neural.calibration import Trained
 from pyontram.fit.neural.exact import exact_fit
 from pyontram.fit.neural.leverage import outcome_leverage, unshrink

@@ -5,19 +5,23 @@ from functools import partial
 from operator import attrgetter
 
 import numpy as np
+import pandas as pd
 
+from pyontram.core.bases.basis import Basis
 from pyontram.core.bases.keys import keys, running_sum
-from pyontram.core.bases.steps import StepOptions, Steps
-from pyontram.core.distribution import Basis
+from pyontram.core.bases.recipe import StepOptions
+from pyontram.core.bases.steps import Steps
 from pyontram.core.family import Family
 from pyontram.core.matrix import Matrix
+from pyontram.core.parameters import Layout, Parameters
 from pyontram.core.rows import Rows
 from pyontram.data.partitions import Partitions
 from pyontram.fit.chain import Chain
-from pyontram.fit.classical.fitter import Fitter
+from pyontram.fit.classical.design import Design
+from pyontram.fit.classical.fitter import Fitter, newton_for
 from pyontram.fit.classical.rank import stratum_means, survey, within_strata
-from pyontram.fit.classical.robust import by_unit, unit_numbers, unit_sums
 from pyontram.fit.classical.robust_chain import Influence, robust_chain
+from pyontram.fit.classical.units import by_unit, unit_numbers, unit_sums
 from pyontram.fit.partial.likelihood import PartialLikelihood, Sums
 from pyontram.optimize.evaluation import Evaluation
 from pyontram.optimize.newton import Maximum
@@ -50,15 +54,14 @@ class PartialProblem(Fitter):
         squares = (likelihood.weights * at_zero.expected()) @ likelihood.x**2
         information, squares = (part / (self.events or 1) for part in (at_zero.information(), squares))
         self.means = stratum_means(block.shift.toarray(), likelihood.stratum, options.strata)
-        self.location = within_strata(self.means, information, squares)
-        self.spread = survey(rows, block, True, attrgetter("scale"))
-        kept = self.location.kept
-        self.kept = {"strata": kept[:0], "shift": kept, "scale": kept[:0]}
+        location = within_strata(self.means, information, squares)
+        self.design, kept = Design(location, survey(rows, block, True, attrgetter("scale"))), location.kept
         self.rows = Partitions([block.select(shift=kept)])
-        self.sizes, self.free, self.constraints = (0, len(kept), 0), np.ones(len(kept), bool), np.zeros((0, len(kept)))
+        self.layout = Layout(basis=0, shifts=len(kept), sign=family.sign)
+        self.newton = newton_for(np.ones(len(kept), bool), np.zeros((0, len(kept))), self.count, self.weight)
 
         x = Matrix.of(likelihood.x[:, kept])
-        self.coordinates = self.location.coordinates(x, kept, centred=False)
+        self.coordinates = location.coordinates(x, kept, centred=False)
         self.likelihood = replace(likelihood, x=np.ascontiguousarray(self.coordinates.columns(x).dense.numpy().T))
         sets = likelihood.sets
         values = np.sort(np.append(keys(sets.stratum, sets.times), keys(np.arange(options.strata), np.inf)))
@@ -73,14 +76,16 @@ class PartialProblem(Fitter):
         return Evaluation(sums.value, sums.score(), sums.information())
 
     def null(self) -> tuple[np.ndarray, float]:
-        return np.zeros(0), self.likelihood.at(np.zeros(self.sizes[1])).value
+        return np.zeros(0), self.likelihood.at(np.zeros(self.layout.size)).value
 
     def solve(self) -> tuple[Maximum, float]:
-        start = np.zeros(self.sizes[1])
+        start = np.zeros(self.layout.size)
         null = self.evaluate(start)
-        return (self.climb(start, evaluation=null) if len(start) else Maximum(start, null, 0, True)), null.value
+        found = self.newton.maximise(self.evaluate, start, null) if len(start) else Maximum(start, null, 0, True)
+        return found, null.value
 
     def rescaled(self, loglik: float, factor: float) -> float:
+        """The weights stand in the risk sets too."""
         return factor * (loglik - self.events * float(np.log(factor)))
 
     def natural(self, working: np.ndarray) -> np.ndarray:
@@ -88,15 +93,16 @@ class PartialProblem(Fitter):
 
     natural_coefficients = natural
 
-    def split(self, working: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray, float]:
+    def parameters(self, working: np.ndarray) -> Parameters:
+        """Return β and θ = log Λ at each event time, for a row whose shift is 0."""
         sums, beta, rows = self.likelihood.at(working), self.natural(working), self.rows.parts[0]
         shift = rows.shift.times(beta) + (0 if rows.offset is None else rows.offset)
         origin = stratum_means(shift - sums.log_risk, rows.stratum_numbers, self.basis.options.strata)
         stratum = self.likelihood.sets.stratum
         theta = np.log(running_sum(sums.over_ties(0, 1), stratum)) - origin[stratum]
-        return theta[None], 0.0, beta, np.zeros(0), 0.0
+        return self.layout.split(beta)._replace(theta=theta[None])
 
-    def influence(self, point: np.ndarray, inverse: np.ndarray) -> list:
+    def unit_influence(self, point: np.ndarray, inverse: np.ndarray) -> list[np.ndarray | pd.DataFrame]:
         rows = self.rows.parts[0]
         return [by_unit(self.row_influence(point, inverse), rows.weights, rows.cluster, self.sampling)]
 
@@ -108,10 +114,10 @@ class PartialProblem(Fitter):
         sums, stratum = self.likelihood.at(found.point), self.likelihood.sets.stratum
         cumulated = partial(running_sum, stratum=stratum)
         hazard = cumulated(sums.over_ties(0, 1))
-        to_working = np.linalg.inv(self.natural(np.eye(self.sizes[1])))
+        to_working = np.linalg.inv(self.natural(np.eye(self.layout.size)))
         mean = cumulated(sums.mean_over_ties(0, 1)) / hazard[:, None] @ to_working
         carry = np.where(np.diff(stratum, prepend=-1) == 0, np.roll(hazard, 1) / hazard, 0.0)
-        loading = -mean - self.means[:, self.kept["shift"]][stratum]
+        loading = -mean - self.means[:, self.design.kept["shift"]][stratum]
         chain = Chain(carry, sums.over_ties(0, 2) / hazard**2, loading, np.zeros((len(hazard), 0)))
         if not robust:
             return chain

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from pyontram.core.bases.basis import Basis, Reach
 from pyontram.core.bases.inner import InnerMap
-from pyontram.core.bases.smooth import Reach, Smooth
-from pyontram.core.bases.steps import StepOptions, Steps
+from pyontram.core.bases.recipe import StepOptions
+from pyontram.core.bases.smooth import Smooth
+from pyontram.core.bases.steps import Steps
 from pyontram.core.bases.thresholds import Thresholds
-from pyontram.core.distribution import Basis
 from pyontram.io.schema import bases as saved
 
 
@@ -26,7 +27,7 @@ def _write_thresholds(basis: Thresholds) -> saved.Thresholds:
 
 
 def _read_thresholds(entry: saved.Thresholds) -> Thresholds:
-    return Thresholds(size=entry.size)
+    return Thresholds(count=entry.size)
 
 
 def _write_smooth(basis: Smooth) -> saved.Smooth:
@@ -76,7 +77,7 @@ def _write_steps(basis: Steps) -> saved.Steps:
 def _read_steps(entry: saved.Steps) -> Steps:
     strata = len(entry.starts) - 1
     return Steps(
-        size=len(entry.values) - strata,  # the last value of a stratum has no threshold
+        count=len(entry.values) - strata,  # the last value of a stratum has no threshold
         values=entry.values,
         edges=entry.edges,
         starts=entry.starts,

@@ -36,9 +36,9 @@ def test_random_models_have_true_derivatives_and_reach_a_maximum(seed):
     assert found.converged
     assert_allclose(fit.loglike(), fit.llf, rtol=1e-10)
     # Between the start and the maximum no constraint is tight, so every direction is feasible.
-    point = 0.7 * found.point + 0.3 * np.append(solved.null()[0], np.zeros(len(fit.params)))
+    point = 0.7 * found.point + 0.3 * solved.layout.padded(solved.null()[0])
     step = np.random.default_rng(seed).normal(size=len(point)) * 1e-6
-    centre, ahead, behind = (solved.objective.total(solved.chunks, point + k * step) for k in (0, 1, -1))
+    centre, ahead, behind = (solved.evaluate(point + k * step) for k in (0, 1, -1))
     assert_allclose(centre.gradient @ step, (ahead.value - behind.value) / 2, rtol=1e-4, atol=1e-10)
     assert_allclose(centre.information @ step, (behind.gradient - ahead.gradient) / 2, rtol=1e-4, atol=1e-9)
     assert centre.value <= fit.llf + 1e-9
@@ -46,10 +46,10 @@ def test_random_models_have_true_derivatives_and_reach_a_maximum(seed):
 
 def test_constrained_maximum_equals_a_general_optimiser(data):
     solved, found = refits_of(pt.Colr("value ~ x", data, order=14, support=(1, 6)).fit()).solve()
-    assert (np.abs(solved.constraints @ found.point) < 1e-10).any()
+    assert (np.abs(solved.newton.constraints @ found.point) < 1e-10).any()
 
     def loss(point):
-        evaluation = solved.objective.total(solved.chunks, point)
+        evaluation = solved.evaluate(point)
         return -evaluation.value, -evaluation.gradient
 
     bounds = [(None, None), *[(1e-12, None)] * 14, (None, None)]
