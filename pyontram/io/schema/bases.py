@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from pyontram.io.schema.values import Count, Entry, Vector, one_of
+from pyontram.io.schema.values import Count, Entry, OtherKind, Vector, one_of
 
 
 class Thresholds(Entry):
@@ -65,4 +65,4 @@ class Steps(Entry):
     grouped: bool
 
 
-Basis = Annotated[Thresholds | Smooth | Steps, Field(discriminator="kind")]
+Basis = Annotated[Thresholds | Smooth | Steps, Field(discriminator="kind")] | OtherKind

@@ -5,20 +5,27 @@ from typing import Any
 
 from pyontram.core.bases.basis import Basis, Reach
 from pyontram.core.bases.inner import InnerMap
+from pyontram.core.bases.kinds import KINDS
 from pyontram.core.bases.recipe import StepOptions
 from pyontram.core.bases.smooth import Smooth
 from pyontram.core.bases.steps import Steps
 from pyontram.core.bases.thresholds import Thresholds
 from pyontram.io.schema import bases as saved
+from pyontram.io.schema.values import OtherKind
+from pyontram.io.translate.settings import read_settings, write_settings
 
 
 def write_basis(basis: Basis) -> saved.Basis:
     """Return the entry of a basis."""
-    return _WRITERS[type(basis)](basis)
+    if basis.kind not in _WRITERS:
+        return OtherKind(kind=basis.kind, settings=write_settings(basis))
+    return _WRITERS[basis.kind](basis)
 
 
 def read_basis(entry: saved.Basis) -> Basis:
     """Return the basis of an entry."""
+    if isinstance(entry, OtherKind):
+        return read_settings(KINDS, entry.kind, entry.settings)
     return _READERS[entry.kind](entry)
 
 
@@ -87,7 +94,11 @@ def _read_steps(entry: saved.Steps) -> Steps:
     )
 
 
-_WRITERS: dict[type, Callable[[Any], Any]] = {Thresholds: _write_thresholds, Smooth: _write_smooth, Steps: _write_steps}
+_WRITERS: dict[str, Callable[[Any], Any]] = {
+    "thresholds": _write_thresholds,
+    "smooth": _write_smooth,
+    "steps": _write_steps,
+}
 _READERS: dict[str, Callable[[Any], Basis]] = {
     "thresholds": _read_thresholds,
     "smooth": _read_smooth,

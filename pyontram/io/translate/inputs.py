@@ -6,15 +6,12 @@ a field that is renamed is translated here and never changes a file.
 
 from typing import Any
 
-from pydantic import ConfigDict, TypeAdapter
-
 from pyontram.fit.neural.inputs.base import Input
 from pyontram.fit.neural.inputs.kinds import KINDS
 from pyontram.fit.neural.terms import Term
 from pyontram.io.schema import networks as saved
 from pyontram.io.schema.values import OtherKind
-
-_WITH_ARRAYS = ConfigDict(arbitrary_types_allowed=True)
+from pyontram.io.translate.settings import read_settings, write_settings
 
 
 def write_term(term: Term) -> saved.Term:
@@ -40,21 +37,12 @@ def read_term(entry: saved.Term) -> Term:
 
 
 def _write_input(part: Input) -> Any:
-    settings = _adapter(type(part)).dump_python(part)
+    settings = write_settings(part)
     if part.kind not in saved.INPUTS:
         return OtherKind(kind=part.kind, settings=settings)
     return saved.INPUTS[part.kind].model_validate(settings | {"kind": part.kind})
 
 
 def _read_input(entry: saved.Input) -> Input:
-    kinds = {kind.kind: kind for kind in KINDS}
-    if entry.kind not in kinds:
-        raise ValueError(f"it has an input of the unknown kind {entry.kind!r}")
     settings = entry.settings if isinstance(entry, OtherKind) else entry.model_dump(exclude={"kind"})
-    return _adapter(kinds[entry.kind]).validate_python(settings)
-
-
-def _adapter(kind: Any) -> TypeAdapter:
-    """Return what converts between a kind's dataclass and plain values, by the types of its fields."""
-    # pydantic takes no config for a bare dataclass, but does for a union that holds one.
-    return TypeAdapter(kind | None, config=_WITH_ARRAYS)
+    return read_settings({kind.kind: kind for kind in KINDS}, entry.kind, settings)
