@@ -19,6 +19,13 @@ from pyontram.errors import PyontramError
 
 FINE_TAILS_FROM = 60
 """With fewer groups than this they are of equal weight; with more, those in the tails are smaller."""
+SOME_FINE_TAILS_FROM, VALUES_PER_GROUP, LEAST_TAIL = 30, 20, 12
+"""They are smaller from this many groups too, given so many values per group; the outermost then hold so many."""
+LEAST_GROUPS = 10
+HEAVY_GROUPS, HEAVY_SHARE = 3, 0.05
+"""A value is heavily tied if it has the weight of this many mean groups, or this share of all."""
+NO_SURVIVORS = 1e-9
+"""The share of a step's weight below which the weight that lives through it is rounding."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class Ends:
 
     @classmethod
     def of(cls, response: Response, stratum: np.ndarray, weights: np.ndarray) -> "Ends":
+        """Tally one block of rows."""
+
         def tally(values: np.ndarray, rows: np.ndarray | slice) -> Tally:
             return Tally.of(keys(stratum, values)[rows], weights[rows])
 
@@ -86,14 +95,16 @@ class Support:
 
 
 def find_support(ends: Ends, options: StepOptions) -> Support:
+    """Return the steps, grouped if there are more than the options allow, with a product-limit estimate on them."""
     right = Tally.merge([ends.exact, ends.upper])
     lowers_before = np.searchsorted(ends.lower.values, right.values)
     exact = np.isin(right.values, ends.exact.values)
     chosen = exact | (np.diff(lowers_before, prepend=0) > 0)
     values, weights = right.values[chosen], np.bincount(np.cumsum(chosen) - 1, right.weights)
     outermost = np.isinf(values.imag) | (np.diff(values.real, prepend=-1) > 0)
+    # Under exact values and right censoring alone, each step but the outermost has an exact row.
     banded = not ends.coupled and bool((exact[chosen] | outermost).all())
-    most = options.most if banded else min(options.most, max(limits.COUPLED_STEPS // options.strata, 10))
+    most = options.most if banded else min(options.most, max(limits.COUPLED_STEPS // options.strata, LEAST_GROUPS))
     count = len(values)
     values, edges, weights = _grouped(values, weights, most)
     grouped = len(values) < count
@@ -101,7 +112,7 @@ def find_support(ends: Ends, options: StepOptions) -> Support:
     # Under late entry all who are at risk can fail at once, which would leave no probability for those who enter
     # later. Such a step is joined to the next.
     last, survivors = np.diff(values.real, append=np.inf) > 0, _survivors(ends, values, weights)
-    kept = last | (survivors > 1e-9 * weights)
+    kept = last | (survivors > NO_SURVIVORS * weights)
     weights = np.bincount(np.cumsum(kept) - kept, weights)
     values, edges, last, survivors = values[kept], edges[kept], last[kept], survivors[kept]
 
@@ -145,9 +156,12 @@ def _grouped(values: np.ndarray, weights: np.ndarray, most: int) -> tuple[np.nda
 def _group_openings(shares: np.ndarray, most: int) -> np.ndarray:
     """Return which values open a group. A heavily tied value has a group of its own."""
     place = np.clip(np.cumsum(shares) - shares / 2, 0, 1)
-    if most >= FINE_TAILS_FROM:
+    few_but_full = SOME_FINE_TAILS_FROM <= most < FINE_TAILS_FROM and len(shares) >= VALUES_PER_GROUP * most
+    if most >= FINE_TAILS_FROM or few_but_full:
         place = np.arcsin(np.sqrt(place)) * 2 / np.pi
-    heavy = shares >= min(3 / most, 0.05)
+    if few_but_full:
+        place[:LEAST_TAIL], place[-LEAST_TAIL:] = place[LEAST_TAIL - 1], place[-LEAST_TAIL]
+    heavy = shares >= min(HEAVY_GROUPS / most, HEAVY_SHARE)
     forced = heavy | np.append(True, heavy[:-1])
     bins = max(most - int(forced.sum()), 1)
     return forced | (np.diff(np.floor(place * bins), prepend=0) > 0)

@@ -55,3 +55,23 @@ def test_truncation_of_every_row_is_not_ignored(response, seen):
     assert abs(fit.params["x"] - 1) < 2 * fit.bse["x"] < 0.4
     with pytest.raises(pt.PyontramError, match="are truncated"):
         pt.BoxCox(f"{response} ~ x", data, baseline="steps")
+
+
+def test_shared_steps_follow_a_long_tail():
+    rng = np.random.default_rng(5)
+    data = pd.DataFrame({"x": rng.normal(size=3000), "a": rng.uniform(size=3000)})
+    data["y"] = np.maximum(np.exp(0.9 * (data["x"] + rng.logistic(size=3000))) - 1, 0)
+    fit, at = pt.Colr("y | a ~ x", data).fit(), [20, 50, 200]
+    observed = [(data["y"] > value).mean() for value in at]
+    assert_allclose(fit.predict(data, type="survivor", at=at).mean(), observed, atol=0.012)
+    truth = np.exp(0.9 * (2 + np.log(9))) - 1
+    assert fit.predict({"x": [2], "a": [0.5]}, type="quantile", at=[0.9]).iloc[0, 0] == pytest.approx(truth, rel=0.4)
+
+
+def test_a_shared_step_that_is_empty_in_a_stratum_is_scored_by_the_next():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.normal(size=400), "a": np.arange(400) % 3, "y": rng.integers(0, 5, 400)})
+    fit = pt.Colr("y | a ~ x", data.query("y != 2 or a == 0"), baseline="steps").fit()
+    assert fit.fitted.encoder.groups is None
+    new = pd.DataFrame({"x": 0.0, "a": 2, "y": [2, 3]})
+    assert_allclose(fit.loglikeobs(new), np.log(np.diff(fit.predict(new, type="cdf", at=[1, 3]))[:, 0]))
