@@ -18,6 +18,7 @@ class Family:
 
     @property
     def link(self) -> Link:
+        """The latent distribution F."""
         return LINKS[self.link_name]
 
     @property
@@ -27,6 +28,7 @@ class Family:
 
     @property
     def odds_of(self) -> str:
+        """The event whose odds a positive coefficient raises."""
         return "Y > y" if self.sign < 0 else "Y <= y"
 
     def effect(self, y: str, ordinal: bool) -> Effect:

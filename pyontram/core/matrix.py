@@ -21,9 +21,11 @@ class Matrix:
 
     @classmethod
     def of(cls, array: np.ndarray) -> "Matrix":
+        """Take the columns of an array ``(rows, width)``."""
         return cls(len(array), array.shape[1], dict(enumerate(array.T)))
 
     def take(self, rows: Any) -> "Matrix":
+        """Return some of the rows."""
         count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
         dense = {position: values[rows] for position, values in self.dense.items()}
         return Matrix(count, self.width, dense, [(at[rows], values[rows]) for at, values in self.slots])
@@ -39,11 +41,13 @@ class Matrix:
         return Matrix(self.rows, len(keep), dense, slots if len(dense) < len(keep) else [])
 
     def beside(self, other: "Matrix") -> "Matrix":
+        """Return these columns followed by the other's."""
         dense = self.dense | {at + self.width: values for at, values in other.dense.items()}
         slots = self.slots + [(at + self.width, values) for at, values in other.slots]
         return Matrix(self.rows, self.width + other.width, dense, slots)
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return the product with a vector ``(width,)``, of shape ``(rows,)``."""
         total = np.zeros(self.rows)
         for position, values in self.dense.items():
             total += coefficients[position] * values
@@ -52,6 +56,7 @@ class Matrix:
         return total
 
     def toarray(self) -> np.ndarray:
+        """Return the dense array ``(rows, width)``."""
         array = np.zeros((self.rows, self.width), order="F")
         for position, values in self.dense.items():
             array[:, position] = values

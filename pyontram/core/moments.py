@@ -21,6 +21,7 @@ _S = np.linspace(-25, 45, 561)
 _P, _REST = expit(_S), expit(-_S)
 _WEIGHTS = _P * _REST / (_P * _REST).sum()
 _ROWS = 500
+_FINITE_QUANTILES = 1e-300, 1 - 1e-16
 _SUMMED_COUNTS = 5_000
 _DIVERGES = 1 - 1e-9
 """The ratio of the last two terms from which their geometric series has no sum."""
@@ -95,7 +96,7 @@ def restricted_mean(distribution: Distribution, caps: np.ndarray) -> np.ndarray:
 
 def _below(share: np.ndarray, distribution: Distribution, rows: slice) -> np.ndarray:
     """Return the mean of the lowest ``share`` of each distribution."""
-    p = np.clip(share[rows] * _P, 1e-300, 1 - 1e-16)
+    p = np.clip(share[rows] * _P, *_FINITE_QUANTILES)
     return quantile_grid(distribution, distribution.link.quantile(tensor(p))) @ _WEIGHTS
 
 

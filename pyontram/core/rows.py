@@ -32,13 +32,17 @@ class Rows:
 
     @property
     def frequencies(self) -> np.ndarray:
+        """The weights, or ones."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
     def stratum_numbers(self) -> np.ndarray:
+        """``stratum``, or zeros."""
         return np.zeros(len(self), np.int64) if self.stratum is None else self.stratum
 
     def take(self, rows: Any) -> "Rows":
+        """Return some of the rows."""
+
         def part(value: Any) -> Any:
             return value[rows] if isinstance(value, np.ndarray) else value.take(rows)
 

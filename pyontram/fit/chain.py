@@ -15,6 +15,8 @@ import numpy as np
 from scipy.linalg import cholesky_banded, solve_banded
 from scipy.sparse import csr_array
 
+from pyontram.optimize.information import LEAST_SCALE
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -60,6 +62,6 @@ class Chain:
 def moves_of(covariance: np.ndarray) -> np.ndarray:
     """Return M with M·Mᵀ equal to a covariance, whatever the units of its variables."""
     errors = np.sqrt(np.abs(np.diag(covariance)))
-    errors = np.where(errors > 1e-150, errors, 1.0)
+    errors = np.where(errors > LEAST_SCALE, errors, 1.0)
     values, vectors = np.linalg.eigh(covariance / np.outer(errors, errors))
     return vectors * np.sqrt(np.maximum(values, 0)) * errors[:, None]

@@ -79,7 +79,7 @@ def _with_networks(
         rows = replace(rows, response=basis.coded(rows.response, np.zeros(len(rows), np.int64)))
         levels = linear.rows.transform(partial(coded, basis))
         linear = Problem(prepared.family, Thresholds(basis.size), levels, corners, sampling=linear.sampling)
-    result, networks = fit_networks(linear, encoder, table, rows, corners, prepared.nets, settings)
+    result, networks = fit_networks(linear, encoder, table, rows, corners, prepared.nets, settings, basis)
     origin = replace(
         result.uncertainty.origin, fitter="networks", weights="sampling" if linear.sampling else "frequency"
     )

@@ -84,8 +84,9 @@ def test_a_new_basis_is_the_linear_model_of_the_transformed_outcome(response, da
     assert "arcsinh basis" in str(fit.summary())
 
 
-def test_a_new_basis_has_a_mean(data):
-    fit = pt.BoxCox("value ~ x", data, baseline="arcsinh").fit()
+def test_a_new_basis_is_saved_and_has_a_mean(data, tmp_path):
+    pt.BoxCox("value ~ x", data, baseline="arcsinh").fit().save(tmp_path / "fit")
+    fit = pt.load(tmp_path / "fit")
     intercept, slope = fit.baseline
     centre = (data["x"][:3] * fit.params["x"] - intercept) / slope
     assert_allclose(fit.predict(data[:3], type="mean"), np.sinh(centre) * np.exp(0.5 / slope**2), rtol=1e-6)

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -26,7 +25,7 @@ FARTHEST_START = 4
 class ContinuousBasis(Basis):
     """A kind supplies ``kind``, ``of``, ``size``, ``support`` and ``functions``, whose first is the constant 1.
 
-    It is a frozen dataclass. If its fields are numbers and arrays, it is saved without further work.
+    It is a frozen dataclass. If its fields are annotated as numbers or arrays, it is saved without further work.
     """
 
     continuous = True
@@ -45,10 +44,6 @@ class ContinuousBasis(Basis):
     @abstractmethod
     def functions(self, y: np.ndarray) -> Functions:
         """Return a(y) and a′(y), for y of any shape. ``split_infinite`` deals with infinite y."""
-
-    def state(self) -> dict[str, Any]:
-        """Return the fields from which the class is built again, apart from ``reach``."""
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "reach"}
 
     def within(self, reach: Reach | None) -> "ContinuousBasis":
         return replace(self, reach=reach)
@@ -125,7 +120,8 @@ class ContinuousBasis(Basis):
     def nested_in(self, other: Basis) -> bool:
         if not isinstance(other, type(self)):
             return False
-        return all(np.array_equal(own, given) for own, given in zip(self.state().values(), other.state().values()))
+        names = [each.name for each in fields(self) if each.name != "reach"]
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
 
     def describe(self) -> str | None:
         return f"{self.kind} basis with {self.size} parameters"

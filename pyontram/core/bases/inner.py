@@ -7,11 +7,15 @@ import numpy as np
 from scipy.interpolate import PPoly, make_interp_spline
 from scipy.special import gammaln, xlog1py, xlogy
 
+TERMS_PER_ROOT, FURTHER_TERMS = 10, 40
+"""A binomial's standard deviation is at most √D/2, so these terms reach ten of them to either side."""
+KNOTS_PER_ROOT, SPLINE_DEGREE = 45, 7
+
 
 def bernstein_sum(coefficients: np.ndarray, t: np.ndarray) -> np.ndarray:
     """Return Σ c_j · Binomial(j; D, t) for t in [0, 1], leaving out terms below 1e-20."""
     degree = len(coefficients) - 1
-    width = min(degree + 1, int(10 * np.sqrt(degree)) + 40)
+    width = min(degree + 1, int(TERMS_PER_ROOT * np.sqrt(degree)) + FURTHER_TERMS)
     first = np.clip(np.rint(t * degree).astype(int) - width // 2, 0, degree + 1 - width)
     j = first[:, None] + np.arange(width)
     log_factorial = gammaln(np.arange(degree + 1) + 1)
@@ -37,9 +41,9 @@ class InnerMap:
     @cached_property
     def _splines(self) -> tuple[PPoly, PPoly]:
         degree = len(self.coefficients) - 1
-        angles = np.linspace(0, np.pi / 2, int(45 * np.sqrt(degree)))
+        angles = np.linspace(0, np.pi / 2, int(KNOTS_PER_ROOT * np.sqrt(degree)))
         value, slope = (
-            PPoly.from_spline(make_interp_spline(angles, bernstein_sum(part, np.sin(angles) ** 2), k=7))
+            PPoly.from_spline(make_interp_spline(angles, bernstein_sum(part, np.sin(angles) ** 2), k=SPLINE_DEGREE))
             for part in (self.coefficients, degree * np.diff(self.coefficients))
         )
         return value, slope

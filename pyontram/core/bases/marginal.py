@@ -10,6 +10,10 @@ from pyontram.core.response import Response
 from pyontram.errors import PyontramError
 
 EPSILON = np.sqrt(np.finfo(float).eps)
+CROWDED_SHARE, CROWDED_VALUES = 0.95, 10
+LEAST_DEGREE = 6
+RISE_WHERE_FLAT = 0.1
+"""What the inner map gains over a cell without events, so that it rises strictly."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Tally:
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray | None) -> "Tally":
+        """Tally values with their weights, or with ones."""
         if weights is None:
             distinct, counts = np.unique(values, return_counts=True)
             return cls(distinct, counts.astype(float))
@@ -29,6 +34,7 @@ class Tally:
 
     @classmethod
     def merge(cls, parts: list["Tally"]) -> "Tally":
+        """Join several tallies."""
         if len(parts) == 1:
             return parts[0]
         return cls.of(np.concatenate([p.values for p in parts]), np.concatenate([p.weights for p in parts]))
@@ -72,6 +78,7 @@ class Marginal:
         return self._quantile(prob[0]), self._quantile(prob[1])
 
     def _quantile(self, p: float) -> float:
+        """Interpolate between ranks, as for repeated values; otherwise invert the distribution function."""
         weights = self.events.weights
         if not self.survival and np.array_equal(weights, np.rint(weights)):
             rank = p * (weights.sum() - 1)
@@ -88,11 +95,14 @@ class Marginal:
         """Whether many distinct values, and 95% of the events, share one cell of the inner map's grid."""
         cell = ((self.times - self.times[0]) / np.ptp(self.times) * degree).astype(int)
         weights = np.bincount(cell, self.events.weights)
-        return bool(weights.max() > 0.95 * weights.sum() and np.count_nonzero(cell == weights.argmax()) > 10)
+        return bool(
+            weights.max() > CROWDED_SHARE * weights.sum()
+            and np.count_nonzero(cell == weights.argmax()) > CROWDED_VALUES
+        )
 
     def inner_map(self) -> InnerMap:
         """Return g of the default basis."""
-        degree = 6 + int(np.ceil(np.sqrt(self.size)))
+        degree = LEAST_DEGREE + int(np.ceil(np.sqrt(self.size)))
         if degree > limits.INNER_DEGREE:
             raise PyontramError(
                 f"The weights sum to {self.size:.3g}, past the limit of the default basis, whose degree is "
@@ -103,4 +113,4 @@ class Marginal:
         share = np.clip(share, 1 / self.size if self.survival else 0, (self.size - 1) / self.size)
         logits = np.log(share) - np.log1p(-share)
         flat = np.concatenate([[0], np.cumsum(np.diff(logits) < EPSILON)])
-        return InnerMap(logits + 0.1 * flat, float(grid[0]), float(grid[-1]))
+        return InnerMap(logits + RISE_WHERE_FLAT * flat, float(grid[0]), float(grid[-1]))

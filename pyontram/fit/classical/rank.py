@@ -20,6 +20,11 @@ from pyontram.optimize.information import equilibrate
 COLLINEAR = 1e-12
 """Share of a column's variance that earlier columns must leave unexplained for it to be kept."""
 WELL_CONDITIONED = 1e-4
+"""If every column keeps this share, the design needs no whitening."""
+CONSTANT = 1e-13
+"""A column whose standard deviation is below this share of its mean varies by rounding alone."""
+MEDIAN_OF = 64
+"""The number of values whose median centres a column."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class Geometry:
         # One wild value would drag a mean far from all the rows that inform the fit.
         middle = np.zeros(matrix.width)
         for position, values in matrix.dense.items():
-            sample = values[:: len(values) // 64 + 1]
+            sample = values[:: len(values) // MEDIAN_OF + 1]
             middle[position] = np.sort(sample)[len(sample) // 2]
         return Coordinates.of(matrix, middle * centred)
 
@@ -149,7 +154,7 @@ def _centred(parts: list[tuple[int, np.ndarray, np.ndarray]], centre: np.ndarray
 
 
 def _varies(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    return np.diag(covariance) > (1e-13 * mean) ** 2
+    return np.diag(covariance) > (CONSTANT * mean) ** 2
 
 
 def _well_conditioned(mean: np.ndarray, covariance: np.ndarray) -> bool:

@@ -15,6 +15,8 @@ from pyontram.core.bases.keys import running_sum
 from pyontram.fit.chain import Chain
 
 BLOCKS = 24
+NEGLIGIBLE = 1e-7
+"""A singular value below this, of columns of length 1, is rounding."""
 LEAST_UNITS = 10
 """A stratum with fewer units shows too little of their spread, and keeps the model's own variance."""
 
@@ -96,5 +98,5 @@ def _orthonormal(columns: np.ndarray, lengths: np.ndarray | None = None) -> tupl
     lengths = np.linalg.norm(columns, axis=0) if lengths is None else lengths
     lengths = np.where(lengths > 0, lengths, 1.0)
     axes, sizes, turn = np.linalg.svd(columns / lengths, full_matrices=False)
-    kept = sizes > 1e-7
+    kept = sizes > NEGLIGIBLE
     return axes[:, kept], turn[kept].T / sizes[kept] / lengths[:, None]

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from pyontram import limits
+from pyontram.core.bases.basis import Basis
 from pyontram.core.rows import Rows
 from pyontram.data.inputs.generators import seeded
 from pyontram.data.inputs.pretrained import stable_state
@@ -40,8 +41,12 @@ def fit_networks(
     corners: np.ndarray | None,
     nets: Mapping[str, Any],
     settings: Settings,
+    reported: Basis,
 ) -> tuple[Estimate, Ensemble]:
-    """Fit the networks of a model whose other terms make the problem ``linear``, to a table and its ``rows``."""
+    """Fit the networks of a model whose other terms make the problem ``linear``, to a table and its ``rows``.
+
+    ``reported`` is the basis of the record: steps, where ``linear`` has thresholds in their place.
+    """
     family, basis, device = linear.family, linear.basis, settings.device
     columns, softmax = len(encoder.strata.kept) + len(encoder.shift.kept), family.classifier
     if columns > limits.COLUMNS_BESIDE_NETWORK or basis.size > limits.COLUMNS_BESIDE_NETWORK:
@@ -96,6 +101,8 @@ def fit_networks(
     )
     shift = calibration.shifts(learnt).mean(axis=0).sum(axis=1)
     predicted = replace(rows, curves=calibration.curves(learnt)).shifted(shift)
+    theta = estimate.distribution(family, basis, predicted).theta
+    predicted = replace(predicted, response=reported.with_probability(theta, rows.response))
     return replace(estimate, loglik=_log_likelihood(trained, estimate, predicted)), ensemble
 
 

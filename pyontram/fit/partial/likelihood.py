@@ -1,12 +1,12 @@
-"""Cox's log partial likelihood, its derivatives and its residuals (Therneau and Grambsch 2000, chapters 3 and 4).
+"""Cox's (1972) log partial likelihood, its derivatives and its residuals (Therneau and Grambsch 2000).
 
 With risks r = exp(xβ + offset), let R and E be the sums of w·r over the rows that live through an event time and
 over those that fail at it. That time contributes
 
     Σ_events w·log r − Σ_j c_j · log(R + f_j·E).
 
-Breslow's rule has one term j, with f = 1 and c the weight of the events. Efron's has f_j = j/d for j = 1 … d tied
-events, which share that weight equally.
+Breslow's (1974) rule has one term j, with f = 1 and c the weight of the events. Efron's (1977) has f_j = j/d for j = 1 … d
+tied events, which share that weight equally.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ from pyontram.fit.partial.risksets import RiskSets
 
 EXACT_TERMS = 200
 """Where frequencies tie more events than this, the rest of Efron's sum is taken as an integral."""
+BYTES_PER_CELL = 32
+"""The dense design is held four times over."""
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
@@ -37,10 +39,14 @@ class Ties:
     def of(cls, sets: RiskSets, weights: np.ndarray, rule: str, copies: bool) -> "Ties":
         """With ``copies`` a whole weight counts as that many tied events, and otherwise as one."""
         events, rows = sets.sum_events(weights), sets.sum_events(np.ones(len(weights)))
-        count = np.ones(len(sets)) if rule == "breslow" else events if copies and (weights % 1 == 0).all() else rows
+        if rule == "breslow":
+            count = np.ones(len(sets))
+        else:
+            count = events if copies and (weights % 1 == 0).all() else rows
         exact = np.minimum(count, np.maximum(rows, EXACT_TERMS)).astype(np.int64)
         time = np.repeat(np.arange(len(sets)), exact)
         j = np.arange(len(time)) - (np.cumsum(exact) - exact)[time] + 1.0
+        # The terms past the exact ones become Gauss–Legendre nodes in log j.
         many = np.flatnonzero(count > exact)
         start, end = np.log(exact[many, None] + 0.5), np.log(count[many, None] + 0.5)
         nodes = np.exp(start + (end - start) * (_NODES + 1) / 2)
@@ -64,7 +70,7 @@ class PartialLikelihood:
     def of(cls, rows: Rows, ties: str = "efron", copies: bool = True) -> "PartialLikelihood":
         """Read the shift terms of exact and right-censored rows, in the strata ``rows.stratum``."""
         limits.check_bytes(
-            32 * len(rows) * rows.shift.width, "the shift terms, which the partial likelihood keeps dense"
+            BYTES_PER_CELL * len(rows) * rows.shift.width, "the shift terms, which the partial likelihood keeps dense"
         )
         stratum, weights = rows.stratum_numbers, rows.frequencies
         sets = RiskSets.of(rows.response, stratum)
@@ -74,6 +80,7 @@ class PartialLikelihood:
         return cls(sets, Ties.of(sets, weights, ties, copies), np.ascontiguousarray(x), offset, weights, stratum)
 
     def at(self, beta: np.ndarray) -> "Sums":
+        """Return the sums at β. Risks are relative to each stratum's highest, so that none overflows."""
         log_risk = self.x @ beta + self.offset
         highest = pd.Series(log_risk).groupby(self.stratum).transform("max").to_numpy()
         return Sums(self, log_risk - highest)
@@ -92,10 +99,12 @@ class Sums:
 
     @cached_property
     def risk(self) -> np.ndarray:
+        """r for each row."""
         return np.exp(self.log_risk)
 
     @cached_property
     def _denominators(self) -> np.ndarray:
+        """R + f_j·E for each term j."""
         sets, ties, weighted = self.likelihood.sets, self.likelihood.ties, self.likelihood.weights * self.risk
         return sets.sum_survivors(weighted)[ties.time] + ties.share * sets.sum_events(weighted)[ties.time]
 
@@ -105,16 +114,21 @@ class Sums:
         weighted = self.likelihood.x * (self.likelihood.weights * self.risk)[:, None]
         return self.likelihood.sets.sum_survivors(weighted), self.likelihood.sets.sum_events(weighted)
 
-    def over_ties(self, share_power: int, power: int) -> np.ndarray:
-        """Return Σ_j c_j · f_j^share_power / (R + f_j·E)^power at each time; (0, 1) is the jump of the hazard."""
+    def over_ties(self, *, share_power: int = 0, power: int = 0) -> np.ndarray:
+        """Return Σ_j c_j · f_j^share_power / (R + f_j·E)^power at each time.
+
+        Without ``share_power`` it is the weight of the events, the jump of the cumulative hazard or that jump's
+        variance, for a ``power`` of 0, 1 or 2. With it, it is the part for which the events themselves are at risk.
+        """
         ties = self.likelihood.ties
         terms = ties.weight * ties.share**share_power / self._denominators**power
         return np.bincount(ties.time, terms, len(self.likelihood.sets))
 
-    def mean_over_ties(self, share_power: int, power: int) -> np.ndarray:
+    def mean_over_ties(self, *, share_power: int = 0, power: int = 0) -> np.ndarray:
         """Return the same sum with each term multiplied by the mean of x in its risk set, ``(times, columns)``."""
         survivors, events = self._first_moments
-        by_survivors, by_events = (self.over_ties(share_power + extra, power + 1)[:, None] for extra in (0, 1))
+        by_survivors = self.over_ties(share_power=share_power, power=power + 1)[:, None]
+        by_events = self.over_ties(share_power=share_power + 1, power=power + 1)[:, None]
         return by_survivors * survivors + by_events * events
 
     def _at_event(self, values: np.ndarray) -> np.ndarray:
@@ -126,8 +140,8 @@ class Sums:
 
     def expected(self, g: np.ndarray | float = 1.0) -> np.ndarray:
         """Return each row's expected number of events."""
-        survived = self.likelihood.sets.sum_survived(g * self.over_ties(0, 1))
-        return self.risk * (survived + self._at_event(g * self.over_ties(1, 1)))
+        survived = self.likelihood.sets.sum_survived(g * self.over_ties(power=1))
+        return self.risk * (survived + self._at_event(g * self.over_ties(share_power=1, power=1)))
 
     def martingale(self, g: np.ndarray | float = 1.0) -> np.ndarray:
         """Return each row's events less their expected number."""
@@ -135,10 +149,12 @@ class Sums:
 
     @property
     def value(self) -> float:
+        """The log partial likelihood."""
         own = (self.likelihood.weights * self.log_risk)[self.likelihood.sets.event].sum()
         return float(own - self.likelihood.ties.weight @ np.log(self._denominators))
 
     def score(self, g: np.ndarray | float = 1.0) -> np.ndarray:
+        """Return the gradient, which is Σ w·x·(martingale residual)."""
         return (self.likelihood.weights * self.martingale(g)) @ self.likelihood.x
 
     def information(self, g: np.ndarray | float = 1.0) -> np.ndarray:
@@ -146,19 +162,21 @@ class Sums:
         x, (survivors, events) = self.likelihood.x, self._first_moments
         squares = x.T @ (x * (self.likelihood.weights * self.expected(g))[:, None])
         g = np.reshape(g, (-1, 1))
-        means = survivors.T @ (g * self.mean_over_ties(0, 1)) + events.T @ (g * self.mean_over_ties(1, 1))
+        means = survivors.T @ (g * self.mean_over_ties(power=1)) + events.T @ (
+            g * self.mean_over_ties(share_power=1, power=1)
+        )
         return squares - (means + means.T) / 2
 
     def schoenfeld(self) -> np.ndarray:
         """Return x less its mean in the risk set for each row with an event, and 0 for the others."""
-        means = self.mean_over_ties(0, 0) / self.over_ties(0, 0)[:, None]
+        means = self.mean_over_ties() / self.over_ties()[:, None]
         return self.likelihood.x * self.likelihood.sets.event[:, None] - self._at_event(means)
 
     def row_scores(self, g: np.ndarray | float = 1.0) -> np.ndarray:
         """Return the unweighted score residuals, ``(rows, columns)``; their weighted sum is ``score``."""
         sets = self.likelihood.sets
         column = np.reshape(g, (-1, 1)) * np.ones((len(sets), 1))
-        means = sets.sum_survived(column * self.mean_over_ties(0, 1))
-        means += self._at_event(column * self.mean_over_ties(1, 1))
+        means = sets.sum_survived(column * self.mean_over_ties(power=1))
+        means += self._at_event(column * self.mean_over_ties(share_power=1, power=1))
         compensator = self.likelihood.x * self.expected(g)[:, None] - self.risk[:, None] * means
         return self._at_event(column) * self.schoenfeld() - compensator

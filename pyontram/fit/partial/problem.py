@@ -99,7 +99,7 @@ class PartialProblem(Fitter):
         shift = rows.shift.times(beta) + (0 if rows.offset is None else rows.offset)
         origin = stratum_means(shift - sums.log_risk, rows.stratum_numbers, self.basis.options.strata)
         stratum = self.likelihood.sets.stratum
-        theta = np.log(running_sum(sums.over_ties(0, 1), stratum)) - origin[stratum]
+        theta = np.log(running_sum(sums.over_ties(power=1), stratum)) - origin[stratum]
         return self.layout.split(beta)._replace(theta=theta[None])
 
     def unit_influence(self, point: np.ndarray, inverse: np.ndarray) -> list[np.ndarray | pd.DataFrame]:
@@ -113,12 +113,12 @@ class PartialProblem(Fitter):
         """Return the covariance of log Λ: independent increments, and the part that β brings (Tsiatis 1981)."""
         sums, stratum = self.likelihood.at(found.point), self.likelihood.sets.stratum
         cumulated = partial(running_sum, stratum=stratum)
-        hazard = cumulated(sums.over_ties(0, 1))
+        hazard = cumulated(sums.over_ties(power=1))
         to_working = np.linalg.inv(self.natural(np.eye(self.layout.size)))
-        mean = cumulated(sums.mean_over_ties(0, 1)) / hazard[:, None] @ to_working
+        mean = cumulated(sums.mean_over_ties(power=1)) / hazard[:, None] @ to_working
         carry = np.where(np.diff(stratum, prepend=-1) == 0, np.roll(hazard, 1) / hazard, 0.0)
         loading = -mean - self.means[:, self.design.kept["shift"]][stratum]
-        chain = Chain(carry, sums.over_ties(0, 2) / hazard**2, loading, np.zeros((len(hazard), 0)))
+        chain = Chain(carry, sums.over_ties(power=2) / hazard**2, loading, np.zeros((len(hazard), 0)))
         if not robust:
             return chain
         unit, weights = unit_numbers(implied or self.rows.parts[0], self.sampling)
@@ -132,7 +132,7 @@ def _influence_on_hazard(sums: Sums, hazard: np.ndarray, unit: np.ndarray, weigh
     While the row is at risk, its compensator's part is −r·(C(t) − C(entry)), with C = ∫ dΛ / S₀.
     """
     sets, stratum = sums.likelihood.sets, sums.likelihood.stratum
-    increments = sums.over_ties(0, 2)
+    increments = sums.over_ties(power=2)
     total = running_sum(increments, sets.stratum)
     before = np.where(np.diff(sets.stratum, prepend=-1) == 0, np.roll(total, 1), 0.0)
     parts = []
@@ -141,7 +141,7 @@ def _influence_on_hazard(sums: Sums, hazard: np.ndarray, unit: np.ndarray, weigh
         at, risk = at[rows], sign * sums.risk[rows]
         jumps = np.column_stack([risk * before[at], -risk])
         if sign < 0:
-            own = (sums.over_ties(0, 1) / sums.over_ties(0, 0))[at] + risk * sums.over_ties(1, 2)[at]
+            own = (sums.over_ties(power=1) / sums.over_ties())[at] + risk * sums.over_ties(share_power=1, power=2)[at]
             jumps[:, 0] += sets.event[rows] * own
         parts.append((unit[rows], at, jumps * weights[rows, None]))
     factors = np.column_stack([1 / hazard, total / hazard])

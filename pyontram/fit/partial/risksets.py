@@ -81,6 +81,7 @@ class RiskSets:
         last, lives = self.stop - 1, self.first < self.stop
         if not self.late_entry:
             return [(self._incidence(lives, last), partial(running_sum, stratum=self.stratum), True)]
+        # The highest bit in which two positions differ gives the size of the blocks that meet between them.
         level = np.maximum(np.frexp(self.first ^ last)[1] - 1, 0)
         parts: list[tuple[csr_array, Callable[..., np.ndarray], bool]] = []
         for bits in np.unique(level[lives]):

@@ -75,3 +75,12 @@ def test_a_shared_step_that_is_empty_in_a_stratum_is_scored_by_the_next():
     assert fit.fitted.encoder.groups is None
     new = pd.DataFrame({"x": 0.0, "a": 2, "y": [2, 3]})
     assert_allclose(fit.loglikeobs(new), np.log(np.diff(fit.predict(new, type="cdf", at=[1, 3]))[:, 0]))
+
+
+def test_the_likelihood_beside_a_network_is_scored_in_the_same_way():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.normal(size=400), "z": rng.normal(size=400), "g": rng.choice(list("ab"), 400)})
+    data["t"], data["e"] = np.round(rng.exponential(size=400) * 5 / np.exp(0.5 * data["x"])), rng.random(400) < 0.7
+    fit = pt.Coxph("Surv(t, e) | g ~ x + cs(z)", data).fit(seed=0, epochs=3, ensemble=2, progress=False)
+    assert np.isfinite(fit.llf)
+    assert fit.llf == pytest.approx(fit.loglike())
