@@ -21,4 +21,4 @@ nav:
   - Tutorials: [tutorial-ordinal.md, tutorial-survival.md, tutorial-images.md]
   - Guide: [formulas.md, models.md, summary.md, analysis.md, networks.md, intervals.md, files.md, coming-from-r.md]
   - Evidence: [validation.md, paper.md, performance.md]
-  - api.md
+  - Reference: [api.md, file-format.md]
