@@ -5,8 +5,8 @@ over those that fail at it. That time contributes
 
     Σ_events w·log r − Σ_j c_j · log(R + f_j·E).
 
-Breslow's (1974) rule has one term j, with f = 1 and c the weight of the events. Efron's (1977) has f_j = j/d for j = 1 … d
-tied events, which share that weight equally.
+Breslow's (1974) rule has one term j, with f = 1 and c the weight of the events. Efron's (1977) has f_j = j/d for
+j = 1 … d tied events, which share that weight equally.
 """
 
 from dataclasses import dataclass
@@ -39,10 +39,8 @@ class Ties:
     def of(cls, sets: RiskSets, weights: np.ndarray, rule: str, copies: bool) -> "Ties":
         """With ``copies`` a whole weight counts as that many tied events, and otherwise as one."""
         events, rows = sets.sum_events(weights), sets.sum_events(np.ones(len(weights)))
-        if rule == "breslow":
-            count = np.ones(len(sets))
-        else:
-            count = events if copies and (weights % 1 == 0).all() else rows
+        tied = events if copies and (weights % 1 == 0).all() else rows
+        count = np.ones(len(sets)) if rule == "breslow" else tied
         exact = np.minimum(count, np.maximum(rows, EXACT_TERMS)).astype(np.int64)
         time = np.repeat(np.arange(len(sets)), exact)
         j = np.arange(len(time)) - (np.cumsum(exact) - exact)[time] + 1.0
