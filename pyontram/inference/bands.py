@@ -14,7 +14,7 @@ from scipy.special import chdtri, expit, ndtri
 from scipy.stats import qmc
 
 from pyontram import limits
-from pyontram.core.bases.steps import QUANTILE_SLACK
+from pyontram.core.bases.steps import QUANTILE_SLACK, Steps
 from pyontram.core.distribution import Distribution
 from pyontram.core.matrix import Matrix
 from pyontram.core.tensors import tensor
@@ -181,13 +181,27 @@ def _step_quantiles(rows: NewRows, at: Any, critical: float) -> pd.DataFrame:
     for name, side in {"estimate": 0, "lower": critical, "upper": -critical}.items():
         reached = np.maximum.accumulate(u + side * errors, axis=1)
         found[name] = np.minimum(outcomes[np.column_stack([(reached < p).sum(axis=1) for p in targets])], last)
-    if (unplaced := Unplaced.of(rows)) is not None:
-        found["lower"] = unplaced.floor(found["lower"])
+    if fitted.steps is not None:
+        found["lower"], found["upper"] = _whole_steps(rows, fitted.steps, found["lower"], found["upper"])
     if fitted.ordinal is not None:
         return as_levels(fitted, _long(rows, curve.labels, **found))
     with np.errstate(invalid="ignore"):
         se = (found["upper"] - found["lower"]) / (2 * critical)
     return _long(rows, curve.labels, estimate=found.pop("estimate"), se=se, **found)
+
+
+def _whole_steps(rows: NewRows, steps: Steps, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Widen limits that are steps to all that those stand for: a group of values, or a censored interval."""
+    unplaced = Unplaced.of(rows)
+    least = lower if unplaced is None else unplaced.floor(lower)
+    if not steps.grouped:
+        return least, upper
+    stratum = np.zeros((1, 1), int) if rows.stratum is None else rows.stratum[:, None]
+    low, high = steps.last_at_or_below(lower, stratum), steps.last_at_or_below(upper, stratum)
+    has_step_before = (low > steps.starts[stratum]) & np.isfinite(lower)
+    return np.where(has_step_before, np.minimum(steps.edges[low - 1], least), least), np.maximum(
+        steps.edges[high], upper
+    )
 
 
 def _long(rows: NewRows, labels: list[Any], **columns: np.ndarray) -> pd.DataFrame:

@@ -38,6 +38,8 @@ def applicable(refits: Refits) -> list[str]:
     fitted, rows, kind = refits.fitted, refits.block, response_kind(refits)
     family, basis = fitted.family, fitted.basis
     plain = not (rows.strata.width or rows.scale.width)
+    if basis.continuous and not isinstance(basis, Smooth):
+        return []  # R has no other continuous basis
     if isinstance(basis, Steps):
         if basis.options.ties is not None:
             return ["survival"]

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import lognorm
 
 import pyontram as pt
+from pyontram import limits
 
 FIRST = {"x": [0]}
 
@@ -49,6 +50,16 @@ def test_limits_between_visits_span_the_step_of_each_stratum(simultaneous):
     assert_allclose(table.loc[0, "lower"][[3, 6, 7]], table.loc[(0, 8), "lower"])
     assert_allclose(table.loc[1, "lower"][[3, 7]], table.loc[1, "lower"][[6, 12]])
     assert (table.xs(3, level="at")["lower"] < np.exp(-3 / 11)).all() and (table.xs(3, level="at")["upper"] == 1).all()
+
+
+def test_limits_of_a_quantile_span_their_groups_of_values(monkeypatch):
+    monkeypatch.setattr(limits, "STEPS", 12)
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.integers(0, 2, 5000), "y": rng.logistic(size=5000)})
+    fit = pt.Colr("y ~ x", data, baseline="steps").fit()
+    p = np.linspace(0.2, 0.8, 7)
+    table, truth = fit.predict_interval(FIRST, "quantile", p), np.log(p / (1 - p))
+    assert fit.fitted.steps.grouped and ((table["lower"] < truth) & (truth < table["upper"])).all()
 
 
 def test_point_predictions_warn_only_between_visits():
