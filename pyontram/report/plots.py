@@ -176,12 +176,14 @@ class Plots:
         table, ax = self._banded(data, type, at, alpha, inputs), self._axes(ax)
         x = np.arange(len(labels)) if fitted.ordinal else labels
         for row, name in enumerate(index):
-            part = table.iloc[row * len(labels) : (row + 1) * len(labels)].copy()
+            part, shown = table.iloc[row * len(labels) : (row + 1) * len(labels)], np.asarray(x)
             if np.isfinite(last[row]):  # the data say nothing after the follow-up of the row's stratum
-                part.loc[np.greater(labels, last[row])] = np.nan
-            (line,) = ax.plot(x, part["estimate"], "o-" if discrete else "-", drawstyle=style, label=_plain(name))
+                part, shown = part[shown <= last[row]], shown[shown <= last[row]]
+            (line,) = ax.plot(shown, part["estimate"], "o-" if discrete else "-", drawstyle=style, label=_plain(name))
             step = None if style == "default" else "post"
-            ax.fill_between(x, part["lower"], part["upper"], color=line.get_color(), alpha=0.2, linewidth=0, step=step)
+            ax.fill_between(
+                shown, part["lower"], part["upper"], color=line.get_color(), alpha=0.2, linewidth=0, step=step
+            )
         if fitted.ordinal:
             ax.set_xticks(x, [_plain(label) for label in labels])
         y = _plain(fitted.outcome_name)

@@ -66,8 +66,7 @@ def test_curves_are_drawn_as_steps(data):
     ax = fit.plot.curves(pd.DataFrame({"x": 0, "s": ["u", "v"]}), "survivor")
     x, y = ax.lines[1].get_data()
     assert ax.lines[1].get_drawstyle() == "steps-post" and (x[0], y[0]) == (0, 1) and len(ax.collections[1].get_paths())
-    followed = x <= data["time"][data["s"] == "v"].max()
-    assert_allclose(y, fit.predict({"x": [0], "s": ["v"]}, "survivor", x).iloc[0].where(followed))
+    assert_allclose(y, fit.predict({"x": [0], "s": ["v"]}, "survivor", x).iloc[0])
 
 
 def test_coxs_jackknife_and_its_contrasts_under_separation(data):

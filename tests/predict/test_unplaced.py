@@ -88,5 +88,5 @@ def test_a_curve_ends_with_the_follow_up_of_its_stratum(data):
     short = data.assign(event=data["event"] & (data["time"] < end), time=np.minimum(data["time"], end))
     fit = pt.Coxph("Surv(time, event) | s ~ x", short, baseline="steps").fit()
     lines = fit.plot.curves({"x": [0, 0], "s": ["u", "v"]}, "survivor").lines
-    assert [line.get_xdata()[np.isfinite(line.get_ydata())].max() for line in lines] == [2.5, 4]
+    assert [line.get_xdata().max() for line in lines] == [2.5, 4]
     plt.close("all")
