@@ -1,6 +1,7 @@
 """What the full and the partial likelihood supply, so that one covariance and one set of tests serve both."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ class Fitter(ABC):
         """The number of free parameters."""
         return int(self.newton.free.sum())
 
-    @property
+    @cached_property
     def covered(self) -> Layout:
         """The layout of the parameters whose covariance is formed as a matrix."""
         return self.layout.only_coefficients() if self.chained else self.layout

@@ -1,6 +1,7 @@
 """The solver's *working* parameters, on centred and perhaps whitened columns, and the user's *natural* ones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,8 +49,12 @@ class Working:
 
     def natural_coefficients(self, working: np.ndarray) -> np.ndarray:
         """Convert the coefficients alone."""
-        layout = self.layout.only_coefficients()
+        layout = self._coefficients
         return np.concatenate([self.shift.natural(working[layout.shift]), self.scale.natural(working[layout.gamma])])
+
+    @cached_property
+    def _coefficients(self) -> Layout:
+        return self.layout.only_coefficients()
 
     def constraints(self, corners: np.ndarray | None) -> np.ndarray:
         """Return A such that Aθ ≥ 0 makes h monotone at the ``corners``, which are rows of the strata design.
