@@ -75,7 +75,9 @@ def _unscaled(fitted: Fitted) -> np.ndarray:
     scaled = set().union(*map(columns, encoder.scale.owners))
     unscaled = np.zeros(len(encoder.names), bool)
     if not (scaled and fitted.family.scale_shift):
-        unscaled[: len(encoder.shift.kept)] = [not scaled & columns(block) for block in encoder.shift.owners]
+        unscaled[fitted.layout.only_coefficients().beta] = [
+            not scaled & columns(block) for block in encoder.shift.owners
+        ]
     return unscaled
 
 

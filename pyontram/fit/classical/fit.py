@@ -39,7 +39,8 @@ def estimate(problem: Fitter, found: Maximum, null_loglik: float) -> tuple[Estim
         )
     if (rival := found.rival) is not None and len(beta):
         other = problem.parameters(problem.layout.padded(rival.point)).beta
-        if not (np.abs(other - beta) <= PEAKS_DISAGREE * covariance.uncertainty.errors[: len(beta)]).all():
+        errors = covariance.uncertainty.errors[problem.layout.only_coefficients().beta]
+        if not (np.abs(other - beta) <= PEAKS_DISAGREE * errors).all():
             notes.append(
                 "Under truncation this likelihood has several peaks that disagree on the coefficients. The fit is the "
                 f"highest found; the next lies {found.evaluation.value - rival.evaluation.value:.3g} lower in "

@@ -92,7 +92,7 @@ def fit_networks(
     estimate, calibration, score = _classifier(trained) if softmax else _regression(trained, found)
     shares = np.full(len(estimate.coefficients), np.nan)
     if inference and columns:
-        shares[: len(estimate.beta)] = explained(trained)
+        shares[estimate.layout().only_coefficients().beta] = explained(trained)
     own = {term.own_key: nets[term.own_key] for term in terms if term.own_key is not None}
     left = None if found is None else found.left
     lean, weights = architecture.after_training(), stable_state(members)

@@ -29,7 +29,7 @@ def errors(fit, kinds):
     ("model", "formula", "options", "kinds"),
     [
         (pt.Colr, "value ~ x + g | z", {"baseline": "steps"}, [*CURVES, ("mean", None)]),
-        (pt.Colr, "Surv(time / 2, time, event) ~ x + g", {"baseline": "steps"}, CURVES),
+        (pt.Colr, "Surv(time / 2 * (x > 0), time, event) ~ x + g", {"baseline": "steps"}, CURVES),
         (pt.BoxCox, "Surv(time, event) | s ~ x + g | z", {"baseline": "steps", "scale_shift": True}, CURVES),
         (pt.Polr, "level ~ x + g | z", {}, LEVELS),
     ],
@@ -65,7 +65,7 @@ def test_robust_cox_curves_have_the_variance_of_each_clusters_influence():
     def curve(cluster, change):
         rows = replace(refits_of(fit).block, weights=1 + change * (data["id"] == cluster).to_numpy())
         refit, found = refits_of(fit).solve(model.prepared.rows.transform(lambda _: rows))
-        theta, _, beta, _, _ = refit.split(found.point)
+        theta, _, beta, _, _ = refit.parameters(found.point)
         moved = replace(fit.fitted, estimate=replace(fit.fitted.estimate, theta=theta, beta=beta))
         return pt.Results(moved).predict(new, "trafo", [2.5, 3.5]).to_numpy().ravel()
 

@@ -127,5 +127,7 @@ def test_the_highest_peak_is_kept_and_a_rival_is_named():
         fit = entering_late(9).fit()
     refit, found = refits_of(fit).solve()
     rival = found.rival
-    assert rival.evaluation.value < fit.llf - 0.01 and abs(refit.split(rival.point)[2][0] - fit.params["x"]) > 0.05
+    assert (
+        rival.evaluation.value < fit.llf - 0.01 and abs(refit.parameters(rival.point).beta[0] - fit.params["x"]) > 0.05
+    )
     assert refit.climb(rival.point).evaluation.value == pytest.approx(rival.evaluation.value)
