@@ -130,4 +130,4 @@ def test_the_highest_peak_is_kept_and_a_rival_is_named():
     assert (
         rival.evaluation.value < fit.llf - 0.01 and abs(refit.parameters(rival.point).beta[0] - fit.params["x"]) > 0.05
     )
-    assert refit.climb(rival.point).evaluation.value == pytest.approx(rival.evaluation.value)
+    assert refit.newton.maximise(refit.evaluate, rival.point).evaluation.value == pytest.approx(rival.evaluation.value)
