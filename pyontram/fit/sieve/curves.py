@@ -41,7 +41,7 @@ def waves(columns: Tensor, count: int, frequencies: tuple[float, float], generat
 def active_directions(columns: Tensor, targets: Tensor, generator: np.random.Generator) -> Tensor:
     """Return the columns turned and stretched to vary most where the targets bend, with a total variance of 1.
 
-    The stretch is the root of the covariance of a small network's gradient (Radhakrishnan et al. 2024). Waves in these
+    The stretch is the root of the covariance of a small network's gradient (arXiv 2212.13881). Waves in these
     directions are not wasted on idle columns. The network itself is dropped, since it also fits noise.
     """
     targets = (targets - targets.mean(dim=0)) / targets.std(dim=0).clamp(min=1e-6)
