@@ -8,8 +8,10 @@ we ship it only prints the report. After changing the method, take a new ``--fil
 import argparse
 import subprocess
 import sys
+import traceback
 import warnings
 from concurrent.futures import as_completed
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,10 +44,15 @@ LARGE = 2_000
 
 def compare(design: designs.Design, seed: int) -> pd.DataFrame:
     """Return each coefficient's estimate and 95% interval, beside those of the limit."""
-    with warnings.catch_warnings(action="ignore", category=pt.PyontramWarning):
-        fits = {"": design.fit(seed=seed), "limit_": design.fit_limit()}
     table = pd.DataFrame({name: vars(coefficient) for name, coefficient in design.coefficients.items()}).T
-    for prefix, fit in fits.items():
+    for prefix, method in {"": partial(design.fit, seed=seed), "limit_": design.fit_limit}.items():
+        try:
+            with warnings.catch_warnings(action="ignore", category=pt.PyontramWarning):
+                fit = method()
+        except Exception:  # recorded as a miss, so that one replicate cannot lose hours of others
+            traceback.print_exc()
+            table[[f"{prefix}{name}" for name in ("estimate", "se", "lower", "upper")]] = np.nan
+            continue
         table[f"{prefix}estimate"], table[f"{prefix}se"] = fit.params, fit.bse
         table[[f"{prefix}lower", f"{prefix}upper"]] = fit.conf_int()
     return table.infer_objects().rename_axis("coefficient").reset_index()
@@ -61,13 +68,14 @@ def replicate(kind: str, rows: int, number: int, stream: int, folder: Path) -> p
 def measured(results: pd.DataFrame) -> pd.DataFrame:
     """Add whether each interval holds, its relative width, and the oriented difference from the limit.
 
-    An interval that is missing counts as a miss.
+    ``difference`` is positive towards the confounding, and ``outward`` away from 0. A missing interval is a miss.
     """
     return results.assign(
         held=results["truth"].between(results["lower"], results["upper"]),
         limit_held=results["truth"].between(results["limit_lower"], results["limit_upper"]),
         width=(results["upper"] - results["lower"]) / (results["limit_upper"] - results["limit_lower"]),
         difference=results["direction"] * (results["estimate"] - results["limit_estimate"]) / results["se"],
+        outward=np.sign(results["truth"]) * (results["estimate"] - results["limit_estimate"]) / results["se"],
     )
 
 
@@ -81,6 +89,7 @@ def summarise(group: pd.DataFrame) -> dict:
         "to": 100 * high,
         "limit's": 100 * group["limit_held"].mean(),
         "difference": group["difference"].mean(),
+        "outward": group["outward"].mean(),
         "width": group["width"].median(),
     }
 
@@ -120,7 +129,8 @@ def report(results: pd.DataFrame) -> bool:
             shapes["difference"].abs() < MOST_DIFFERENCE_FIXED
         ).all(),
     }
-    print(f"Commit {', '.join(results['commit'].unique())}")
+    print(f"Commit {', '.join(results['commit'].unique())}; stream {', '.join(map(str, results['stream'].unique()))}")
+    print(f"{results['se'].isna().sum()} of {len(results)} intervals are missing.")
     print(*(f"{'yes' if passed else 'NO '}: {claim}" for claim, passed in checks.items()), sep="\n")
     return all(checks.values())
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import null_space
 
 from pyontram.core.bases.basis import Basis
 from pyontram.core.family import Family
@@ -45,8 +46,12 @@ class Trained:
         if len(held) == len(rows):
             return held
         groups = [rows.response.upper, rows.response.lower] if rows.response.ordinal else []
-        groups += list(rows.strata.beside(rows.shift).beside(rows.scale).toarray().T != 0)
-        return np.unique(np.concatenate([held, *(np.flatnonzero(~np.isin(g, g[held])) for g in groups)]))
+        lacking = [np.flatnonzero(~np.isin(group, group[held])) for group in groups]
+        # A level that the held-out rows lack, the reference included, is a direction in which they do not vary.
+        design = rows.strata.beside(rows.shift).beside(rows.scale).toarray()
+        design = (design - design[held].mean(axis=0)) / design.std(axis=0)
+        flat = null_space(design[held].T @ design[held], rcond=1e-12) if design.size else np.zeros((0, 0))
+        return np.unique(np.concatenate([held, *lacking, np.flatnonzero((np.abs(design @ flat) > 1e-4).any(axis=1))]))
 
     @cached_property
     def standardised(self) -> np.ndarray:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pyontram.fit.neural.calibration import Trained
 from pyontram.fit.neural.exact import ExactFit
-from pyontram.fit.sieve.ridge import ridge_by_fold
+from pyontram.fit.sieve.ridge import ridge_by_fold, span_by_fold
 from pyontram.fit.sieve.search import EVIDENCE, NARROW
 from pyontram.fit.sieve.span import Span, single
 
@@ -31,6 +31,11 @@ class Outputs:
         values -= values.mean(axis=1, keepdims=True)
         return cls(values[:, used], np.where(trained.folds < len(values), trained.folds, 0)[used])
 
+    @classmethod
+    def of_span(cls, span: Span, outcome: np.ndarray, folds: np.ndarray) -> "Outputs":
+        """Return the sieve's own prediction of the outcome."""
+        return cls(span_by_fold(span, outcome, folds, int(folds.max()) + 1), folds)
+
     @property
     def held_out(self) -> np.ndarray:
         """Each row's outputs from the member that never saw it."""
@@ -43,9 +48,9 @@ class Outputs:
         return (self.values.sum(axis=0) - members * self.held_out) / max(members - 1, 1)
 
 
-def evidence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Return the z-value of each centred output's correlation with its own target."""
-    noise = np.sqrt((outputs**2).sum(axis=0) * (targets**2).sum(axis=0) / len(targets))
+def evidence(outputs: np.ndarray, targets: np.ndarray, draws: np.ndarray | float) -> np.ndarray:
+    """Return the z-value of each centred output's correlation with its own target, on so many draws."""
+    noise = np.sqrt((outputs**2).sum(axis=0) * (targets**2).sum(axis=0) / draws)
     return (outputs * targets).sum(axis=0) / np.maximum(noise, np.finfo(float).tiny)
 
 
@@ -72,16 +77,17 @@ def beyond_the_span(
 ) -> Beyond:
     """Return what the networks know beyond the span and, for each wide input, what a ridge regression does."""
     members, targets = len(outputs.values), span.residualise(np.column_stack([fit.working_outcome, x]))
+    draws = np.roll(span.draws.numpy(), 1)  # here the outcome comes first
     by_member = np.stack(np.split(span.residualise(np.hstack(list(outputs.values))), members, axis=1))
     # Projecting smears what a network memorised of other rows, and so hands each row this share of its own move.
     leak = (members - 1) / members * span.size / max(span.units - span.size, span.size)
     networks = Beyond.of(Outputs(by_member, outputs.folds), span, leak)
-    parts = [networks.select(evidence(networks.held_out, targets) > LEAST_EVIDENCE)]
+    parts = [networks.select(evidence(networks.held_out, targets, draws) > LEAST_EVIDENCE)]
     for descriptors in described:
         if descriptors.shape[1] > NARROW and members > 1:
             by_member = ridge_by_fold(span, descriptors, x, outputs.folds, members, generator)
             ridge = Beyond.of(Outputs(by_member, outputs.folds), span)
             # Signal spread thinly can bias β long before it is significant, so any sign of dependence will do.
-            dependence = np.maximum(span.dependence(), evidence(ridge.held_out, targets[:, 1:]))
-            parts.append(ridge.select(dependence > EVIDENCE))
+            dependence = np.maximum(span.dependence(), evidence(ridge.held_out, targets[:, 1:], draws[1:]))
+            parts.append(ridge.select((dependence > EVIDENCE) & ridge.held_out.any(axis=0)))
     return Beyond(np.hstack([part.held_out for part in parts]), np.hstack([part.moves for part in parts]))

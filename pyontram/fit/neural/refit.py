@@ -17,6 +17,10 @@ from pyontram.fit.neural.orthogonal import orthogonal_step, spread_at_known_h, w
 from pyontram.fit.neural.outputs import LEAST_EVIDENCE, Beyond, Outputs, beyond_the_span, evidence
 from pyontram.fit.sieve.search import search
 from pyontram.fit.sieve.span import Span
+from pyontram.fit.sieve.units import Units
+
+TANGLED = 0.05
+"""A column with less than this share of its variance apart from the earlier ones is searched as that remainder."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ def refit(trained: Trained, stores: list[list[Any]], inputs: np.ndarray, seed: i
     x, outputs = trained.standardised[used], Outputs.of_networks(trained)
 
     # 1. An exact fit to η and the useful heads, all held out, gives the outcome a linear form.
-    heads = evidence(weighted(outputs.held_out[:, 1:], rows.frequencies), weighted(x, rows.frequencies))
+    units = Units.of(inputs[used], rows.frequencies, rows.cluster)
+    heads = evidence(weighted(outputs.held_out[:, 1:], rows.frequencies), weighted(x, rows.frequencies), units.subjects)
     useful = np.append(True, heads > LEAST_EVIDENCE)
     held_out, moves = outputs.held_out[:, useful], outputs.moves[:, useful]
     first = exact_fit(trained, rows, held_out)
@@ -50,28 +55,30 @@ def refit(trained: Trained, stores: list[list[Any]], inputs: np.ndarray, seed: i
         return Coefficients(first.values, first.covariance, first.separated, np.zeros(len(first.values)), first.origin)
     # From here x is the strata, which can confound too, and then the columns with a finite β.
     columns = np.append(np.flatnonzero(np.ptp(x[:, :strata], axis=0) > 0), strata + finite)
-    x, outputs = x[:, columns], replace(outputs, values=outputs.values[..., np.append(0, 1 + columns)])
+    recoding = _untangling(x[:, columns])
+    x, recoded_heads = x[:, columns] @ recoding, outputs.values[..., 1 + columns] @ recoding
+    outputs = replace(outputs, values=np.concatenate([outputs.values[..., :1], recoded_heads], axis=2))
     of_beta = slice(-len(finite), None)
 
     # 2. The sieve searches the inputs. Its own prediction of η joins a second exact fit.
     weights, generator = rows.frequencies * first.precision, np.random.default_rng([seed, len(rows), 1])
     terms = [[store.descriptors(used) for store in term] for term in stores]
     targets = np.column_stack([x, first.working_outcome / first.working_outcome.std()])
-    span = search(terms, inputs[used], targets, weights, generator)
-    prediction, move = span.leave_one_out(first.working_outcome)
-    predictions, moves = np.column_stack([held_out, prediction]), np.column_stack([moves, move])
+    span = search(terms, units, targets, weights, generator)
+    own = Outputs.of_span(span, first.working_outcome, outputs.folds if outputs.folds.any() else units.folds(generator))
+    predictions, moves = np.hstack([held_out, own.held_out]), np.hstack([moves, own.moves])
     fit = exact_fit(trained, rows, predictions)
 
     # 3. One step makes β orthogonal to the span. It works in standard units, and β is in the user's.
     beyond = beyond_the_span(span, outputs, [values for term in terms for values in term], x, fit, generator)
     change, stepped = orthogonal_step(fit, rows, x, beyond, span)
-    units, block = trained.deviation[strata + finite], np.ix_(finite, finite)
-    values, covariance = fit.values.copy(), fit.covariance.copy()
-    values[finite] += change[of_beta] / units
+    to_user, block = recoding[of_beta, of_beta] / trained.deviation[strata + finite, None], np.ix_(finite, finite)
+    values, covariance, from_user = fit.values.copy(), fit.covariance.copy(), np.linalg.inv(to_user)
+    values[finite] += to_user @ change[of_beta]
     # The step takes h as known. What its uncertainty adds is the rest of the exact fit's covariance.
     at_known_h = spread_at_known_h(fit, rows, x, predictions)[of_beta, of_beta]
-    through_h = _positive_part(covariance[block] * np.outer(units, units) - at_known_h)
-    covariance[block] = (stepped[of_beta, of_beta] + through_h) / np.outer(units, units)
+    through_h = _positive_part(from_user @ covariance[block] @ from_user.T - at_known_h)
+    covariance[block] = to_user @ (stepped[of_beta, of_beta] + through_h) @ to_user.T
 
     # 4. Unlearnt η flattens h, and β with it, unless the scale of h is fixed.
     if not trained.basis.fixed.any():
@@ -92,6 +99,20 @@ def explained(trained: Trained) -> np.ndarray:
     errors = x - trained.out_of_fold(trained.learnt.means.sum(axis=2))[:, strata:]
     spread = np.average((x - np.average(x, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
     return 1 - np.average(errors[held] ** 2, axis=0, weights=weights[held]) / spread
+
+
+def _untangling(x: np.ndarray) -> np.ndarray:
+    """Return the upper triangular T such that x·T has, for each tangled column, its standardised remainder.
+
+    The product of a calendar year and a dose is nearly the dose itself, which would hide what confounds the product.
+    """
+    recoding, covariance = np.eye(x.shape[1]), np.atleast_2d(np.cov(x.T))
+    for at in range(1, x.shape[1]):
+        slopes = np.linalg.lstsq(covariance[:at, :at], covariance[:at, at])[0]
+        remainder = covariance[at, at] - covariance[at, :at] @ slopes
+        if 0 < remainder < TANGLED * covariance[at, at]:
+            recoding[: at + 1, at] = np.append(-slopes, 1) / np.sqrt(remainder)
+    return recoding
 
 
 def _left(span: Span, x: np.ndarray, held_out: np.ndarray, beyond: Beyond, weights: np.ndarray) -> np.ndarray:

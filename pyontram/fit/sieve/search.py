@@ -13,14 +13,16 @@ from torch import Tensor
 
 from pyontram.fit.sieve.boxes import Boxes
 from pyontram.fit.sieve.curves import active_directions, splines, waves
-from pyontram.fit.sieve.pursuit import pursue
+from pyontram.fit.sieve.pursuit import Pursuit, pursue
 from pyontram.fit.sieve.ridge import leading_components
-from pyontram.fit.sieve.span import Span
+from pyontram.fit.sieve.span import Span, single
+from pyontram.fit.sieve.units import Units
 
 ROWS_PER_FUNCTION = 3
 FUNCTIONS_PER_ROOT = 12
+MOST_FUNCTIONS = 2_100
 MOST_CELLS = 2**28
-"""The span has at most n / 3 and 12·√n functions, and fills at most 1 GB."""
+"""The span has at most n / 3, 12·√n and 2,100 functions, and fills at most 1 GB."""
 ROWS_PER_BOX = 30
 CUTS_PER_COLUMN = 60
 """About so many distinct cuts compete in a round of boxes."""
@@ -44,18 +46,15 @@ OUTCOME_MARGIN = 4.0
 
 
 def search(
-    terms: list[list[Tensor]],
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    generator: np.random.Generator,
+    terms: list[list[Tensor]], units: Units, targets: np.ndarray, weights: np.ndarray, generator: np.random.Generator
 ) -> Span:
-    """Search each term's inputs in turn, given as descriptors; ``inputs`` numbers their distinct values.
-
-    The last of the ``targets`` is the outcome.
-    """
-    span = Span(targets, weights, _copies(targets, inputs))
-    budget = int(min(span.units / ROWS_PER_FUNCTION, FUNCTIONS_PER_ROOT * span.units**0.5, MOST_CELLS / span.rows))
+    """Search each term's inputs in turn, given as descriptors. The last of the ``targets`` is the outcome."""
+    draws = units.draws(targets)
+    span, most = Span(targets, weights, draws), min(MOST_FUNCTIONS, MOST_CELLS // len(targets))
+    if units.distinct <= most and units.are_categories(draws[:-1]):
+        span.add(single(units.inputs[:, None] == np.arange(units.distinct)))
+        return span
+    budget = int(min(span.units / ROWS_PER_FUNCTION, FUNCTIONS_PER_ROOT * span.units**0.5, most))
     for number, described in enumerate(terms):
         room = max(budget - span.size, 0) // (len(terms) - number)
         narrow = [values for values in described if values.shape[1] <= NARROW]
@@ -64,16 +63,6 @@ def search(
         else:
             _search_columns(span, torch.cat(narrow, dim=1), room, generator)
     return span
-
-
-def _copies(targets: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """Return, for each target, how many rows share an input on average if they always share the target too, else 1.
-
-    A patient's age stands beside the same scan at every visit, and must not count as five pieces of evidence.
-    """
-    _, first, inverse = np.unique(inputs, return_index=True, return_inverse=True)
-    shared = (targets[first[inverse]] == targets).all(axis=0)
-    return np.where(shared, len(inputs) / len(first), 1.0)
 
 
 def _search_columns(span: Span, columns: Tensor, room: int, generator: np.random.Generator) -> None:
@@ -99,14 +88,18 @@ def _search_columns(span: Span, columns: Tensor, room: int, generator: np.random
 def _search_wide(
     span: Span, wide: list[Tensor], narrow: list[Tensor], room: int, generator: np.random.Generator
 ) -> None:
-    """Add the descriptors that clearly matter, shapes in the leading ones, and each input's principal components."""
+    """Add all descriptors if they fit, or else the best and their principal components; then shapes in the best."""
     descriptors = _most_promising(span, torch.cat(wide, dim=1))
     thresholds = _thresholds(span, descriptors.shape[1])
-    # These go first, or the components would hide them from the search for shapes.
-    picked = pursue(span, descriptors, thresholds, room // 6)
-    span.settle()
-    for values in wide:
-        span.add(leading_components(span, values, max(room // 4, 1), generator))
+    # The picks go first, or the components would hide them from the search for shapes.
+    if descriptors.shape[1] <= 3 * room // 4:
+        picked = Pursuit(span, descriptors).pick(thresholds, room // 6)
+        span.add(descriptors)
+    else:
+        picked = pursue(span, descriptors, thresholds, room // 6)
+        span.settle()
+        for values in wide:
+            span.add(leading_components(span, values, max(room // 4, 1), generator))
     largest = span.size + room // 4
     for _ in range(PASSES):
         more = pursue(span, descriptors, thresholds, largest - span.size)

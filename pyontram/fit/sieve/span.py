@@ -8,8 +8,6 @@ from torch import Tensor
 
 NEGLIGIBLE = 1e-5
 """A function with less than this share of its variance outside the span adds nothing that float32 can resolve."""
-MOST_LEVERAGE = 0.9
-"""A row that a function covers alone has leverage 1, and no prediction from the other rows."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +26,14 @@ class Span:
     """Weighted least squares on a growing set of functions, beginning with the constant.
 
     Every vector here is multiplied by the root of its row's weight, so that plain inner products are weighted ones.
-    ``copies`` says, for each target, in how many rows one draw of its noise is repeated.
+    ``draws`` says, for each target, how many independent draws of its noise the rows stand for.
     ``left`` is what the span leaves of the targets.
     """
 
-    def __init__(self, targets: np.ndarray, weights: np.ndarray, copies: np.ndarray) -> None:
+    def __init__(self, targets: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> None:
         self.root = single(np.sqrt(weights / weights.mean()))[:, None]
         self.blocks = [Block(self.root / self.root.norm(), 1.0)]
-        self.targets, self.draws = single(targets), single(len(targets) / copies)
+        self.targets, self.draws = single(targets), single(draws)
         self.left = self.outside(self.root * self.targets)
         self._settled = self._open = self.root[:, :0]
         self.total = self.left.square().sum(dim=0)
@@ -128,24 +126,6 @@ class Span:
     def dependence(self) -> np.ndarray:
         """Return, for each target but the last, the z-value of the test that the span explains nothing of it."""
         return (self.explained()[:-1].numpy() - self.chance) / (2 * self.chance) ** 0.5
-
-    def leave_one_out(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return a prediction of each row's value from the other rows, and what its own value would add to that.
-
-        Each block is shrunk by the share of its fit that is chance, as in the estimator of James and Stein.
-        """
-        constant, uncentred = self.blocks[0].basis[:, 0], self.root[:, 0] * single(values)
-        target = uncentred - constant * (constant @ uncentred)
-        noise = float(self.outside(target[:, None]).square().sum()) / max(self.rows - self.size, 1)
-        fitted, leverage = torch.zeros_like(target), torch.zeros_like(target)
-        for block in self.blocks[1:]:
-            coefficients = block.basis.T @ target
-            share = max(1 - len(coefficients) * noise / max(float(coefficients.square().sum()), 1e-30), 0)
-            fitted += share * (block.basis @ coefficients)
-            leverage += share * block.basis.square().sum(dim=1)
-        leverage = leverage.clamp(max=MOST_LEVERAGE)
-        own = leverage / (1 - leverage) * (target - fitted)
-        return ((fitted - own) / self.root[:, 0]).double().numpy(), (own / self.root[:, 0]).double().numpy()
 
 
 def gains(scores: Tensor, peakedness: Tensor, skew: Tensor) -> Tensor:

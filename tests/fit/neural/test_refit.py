@@ -60,9 +60,7 @@ def test_a_confounder_spread_over_more_columns_than_rows_widens_the_interval():
 
 
 @pytest.mark.parametrize(("model", "outcome"), [(pt.Polr, "y"), (pt.Lm, "value"), (pt.Survreg, "Surv(time, event)")])
-@pytest.mark.parametrize(
-    "options", [{}, {"cluster": "id"}, {"weights": "w"}, {"weights": "w", "weight_type": "sampling"}]
-)
+@pytest.mark.parametrize("options", [{}, {"cluster": "id"}, {"weights": "w", "weight_type": "sampling"}])
 def test_beside_an_idle_input_a_randomised_column_keeps_its_classical_estimate_and_error(model, outcome, options):
     data = simulate(800).assign(idle=np.random.default_rng(1).normal(size=800))
     fit = model(f"{outcome} ~ cs(idle) + x", data, **options).fit(**UNTRAINED)
@@ -70,6 +68,68 @@ def test_beside_an_idle_input_a_randomised_column_keeps_its_classical_estimate_a
     assert fit.params["x"] == pytest.approx(classical.params["x"], abs=0.75 * unweighted.bse["x"])
     assert fit.bse["x"] == pytest.approx(classical.bse["x"], rel=0.1)
     assert "left much unlearnt" not in said(fit)
+
+
+@pytest.mark.parametrize(("levels", "ensemble", "others"), [(2, 5, ""), (2, 1, ""), (100, 5, ""), (100, 5, ", idle")])
+def test_a_factor_in_the_network_is_adjusted_for_as_a_factor(levels, ensemble, others):
+    rng = np.random.default_rng(0)
+    level = rng.integers(levels, size=1_500)
+    data = confounded(rng, np.cos(level))[0].assign(g=level, idle=rng.normal(size=1_500))
+    data = data.join(pd.DataFrame(data[["u"]].to_numpy() + rng.normal(size=(1_500, 4))).add_prefix("v"))
+    fit = pt.Polr(f"y ~ cs(C(g){others}) + x + v0 + v1 + v2 + v3", data).fit(**UNTRAINED, ensemble=ensemble)
+    limit = pt.Polr("y ~ u + x + v0 + v1 + v2 + v3", data).fit()
+    assert abs(fit.params["x"] - limit.params["x"]) < (1 if ensemble == 5 else 3) * fit.bse["x"]
+    assert fit.bse["x"] < 1.4 * np.sqrt(5 / ensemble) * limit.bse["x"]
+
+
+def test_a_large_frequency_table_counts_its_subjects():
+    rng = np.random.default_rng(0)
+    g = rng.integers(12, size=200_000)
+    x = 1.0 * (0.3 * np.cos(g) > rng.logistic(size=len(g)))
+    y = np.digitize(0.4 * x + 0.3 * np.cos(g) + rng.logistic(size=len(g)), [-0.5, 0.8])
+    table = pd.DataFrame({"g": g, "x": x, "y": y}).value_counts().reset_index()
+    options = {"weights": "count", "weight_type": "frequency"}
+    fit, exact = (
+        pt.Polr("y ~ x + cs(g)", table, **options).fit(**UNTRAINED),
+        pt.Polr("y ~ x + C(g)", table, **options).fit(),
+    )
+    assert fit.params["x"] == pytest.approx(exact.params["x"], abs=0.3 * exact.bse["x"])
+    assert fit.bse["x"] == pytest.approx(exact.bse["x"], rel=0.05)
+
+
+def test_a_scan_repeated_at_every_visit_does_not_make_beta_specific_to_the_patient():
+    differences = []
+    for seed in range(3):
+        rng, patient = np.random.default_rng(seed), np.arange(1_500) // 5
+        data = pd.DataFrame(rng.normal(size=(300, 3))[patient], columns=["a", "b", "frailty"])
+        data = data.assign(id=patient, x=rng.normal(size=1_500))
+        latent = data["x"] + data["a"] + 1.5 * data["frailty"] + rng.logistic(size=1_500)
+        data["y"] = np.digitize(latent, [-1.5, 0, 1.5])
+        fit = pt.Polr("y ~ cs(a, b) + x", data, cluster="id").fit(**UNTRAINED)
+        differences.append((fit.params["x"] - pt.Polr("y ~ a + x", data).fit().params["x"]) / fit.bse["x"])
+    assert abs(np.mean(differences)) < 0.5
+
+
+def test_a_confounded_interaction_with_a_calendar_year():
+    rng = np.random.default_rng(0)
+    b, year = rng.normal(size=(1_500, 3)), rng.normal(size=1_500)
+    u = np.cos(3 * b[:, 0]) + (b[:, 1] > 0) - 0.5
+    data = pd.DataFrame({"u": u, "year": 2_000 + year, "dose": np.sign(year) * u + 0.6 * rng.normal(size=1_500)})
+    data["y"] = np.digitize(1.5 * u + rng.logistic(size=1_500), [-1, 0, 1])
+    fit = pt.Polr("y ~ cs(b) + year * dose", data, inputs={"b": b}).fit(**UNTRAINED)
+    limit = pt.Polr("y ~ u + year * dose", data).fit()
+    assert (
+        abs(fit.params["year:dose"] - limit.params["year:dose"]) < fit.bse["year:dose"] < 1.4 * limit.bse["year:dose"]
+    )
+
+
+def test_a_single_member_keeps_a_rare_reference_level():
+    data = simulate(600)
+    data["f"] = np.where(np.arange(600) < 4, "a", data["s"])
+    data.loc[:3, "y"] = [1, 2, 1, 2]
+    for seed in range(4):
+        fit = pt.Polr("y ~ cs(z) + x + f", data).fit(**UNTRAINED | {"seed": seed}, ensemble=1)
+        assert fit.bse.notna().all()
 
 
 def test_the_origin_of_a_scale_term_does_not_matter():

@@ -5,6 +5,7 @@ import pytest
 
 from pyontram.fit.sieve.search import search
 from pyontram.fit.sieve.span import single
+from pyontram.fit.sieve.units import Units
 
 SHAPES = {
     "jump": lambda b: b[0] > 0.37,
@@ -18,7 +19,7 @@ SHAPES = {
 def searched(rng, columns, x, inputs=None):
     targets = np.column_stack([x, rng.normal(size=len(x))])
     inputs = np.arange(len(x)) if inputs is None else inputs
-    return search([[single(columns)]], inputs, targets, np.ones(len(x)), rng)
+    return search([[single(columns)]], Units(inputs, len(x)), targets, np.ones(len(x)), rng)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
