@@ -83,6 +83,16 @@ def test_tampered_files_are_refused(old, new, words, saved, monkeypatch):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+@pytest.mark.parametrize(
+    ("hidden", "words"), [(b"25", "networks and weights do not match"), (b"1000000", "hidden: Input should be less")]
+)
+def test_a_network_must_have_the_sizes_that_the_file_states(hidden, words, data, tmp_path):
+    pt.Polr("y ~ cs(x)", data).fit(epochs=1, ensemble=1, progress=False).save(tmp_path / "model")
+    rewrite(tmp_path / "model", lambda text: text.replace(b'"hidden": 24', b'"hidden": ' + hidden))
+    with pytest.raises(pt.PyontramError, match=words):
+        pt.load(tmp_path / "model")
+
+
 def test_pickled_truncated_and_oversized_files_are_refused(saved, monkeypatch):
     whole, pickled = saved.read_bytes(), io.BytesIO()
     np.save(pickled, np.array([{}]))

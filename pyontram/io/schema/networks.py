@@ -9,7 +9,7 @@ from pydantic import Field
 
 from pyontram.io.schema.bases import Basis
 from pyontram.io.schema.encoding import Design
-from pyontram.io.schema.values import Array, Count, Entry, Matrix, OtherKind, Vector
+from pyontram.io.schema.values import Array, Count, Entry, Matrix, OtherKind, Size, Vector
 
 
 class Scaling(Entry):
@@ -46,17 +46,17 @@ class Perceptron(Entry):
     """
 
     kind: Literal["perceptron"]
-    hidden: Count
-    rough: Count
-    bins: Count
-    embedding: Count
+    hidden: Size
+    rough: Size
+    bins: Size
+    embedding: Size
 
 
 class Probe(Entry):
     """Two layers of ``hidden`` units, on features that another network has computed."""
 
     kind: Literal["probe"]
-    hidden: Count
+    hidden: Size
 
 
 class Convolutions(Entry):
@@ -67,10 +67,10 @@ class Convolutions(Entry):
     """
 
     kind: Literal["convolutions"]
-    channels: tuple[Count, ...]
+    channels: tuple[Size, ...]
     strides: tuple[Count, ...]
-    hidden: Count
-    unmirror: Count
+    hidden: Size
+    unmirror: Size
     shift: float
     flip: bool
     wide: bool
@@ -80,7 +80,7 @@ class WordWeights(Entry):
     """A linear layer on the words, with at most ``width`` outputs; a second layer gives any more."""
 
     kind: Literal["word weights"]
-    width: Count
+    width: Size
 
 
 class OwnModule(Entry):
@@ -198,8 +198,8 @@ class Term(Entry):
     label: str
     intercept: bool
     inputs: list[Input]
-    fused: Count
-    fusion_hidden: Count
+    fused: Size
+    fusion_hidden: Size
 
 
 class Calibration(Entry):
@@ -237,7 +237,7 @@ class Networks(Entry):
     """
 
     terms: list[Term]
-    members: Count
+    members: Size
     intercept_outputs: Count
     heads: Count
     softmax: bool

@@ -41,6 +41,8 @@ Array = np.ndarray
 Vector = Annotated[np.ndarray, _with_axes(1)]
 Matrix = Annotated[np.ndarray, _with_axes(2)]
 Count = Annotated[int, Field(ge=0)]
+Size = Annotated[int, Field(ge=0, le=1_024)]
+"""A size of a network. Beside a backbone or a user's module, memory is taken before the weights can be compared."""
 Level = Annotated[bool | int | float | str, BeforeValidator(_as_python)]
 """A level of a factor or of the outcome. It keeps its type, since it labels columns of the predictions."""
 Expression = str
