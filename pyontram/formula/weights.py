@@ -84,7 +84,10 @@ def _require_table_of_counts(
         for name in parsed.predictors
         if name not in parsed.factors and len(set().union(*(part.get(name, ()) for part in parts))) > 2
     ]
-    if numeric and not (small_share and pd.Index(np.concatenate(tables.collect(_hashes))).is_unique):
+    distinct = pd.Index(np.concatenate(tables.collect(_hashes))).is_unique
+    if distinct and not numeric:
+        return  # a survey would repeat some combination of the factors
+    if numeric and not (small_share and distinct):
         sign = f"beside the numeric predictor {listing(numeric)}"
     elif rows >= MANY_ROWS and small_share < SMALL_SHARE:
         sign = f"in {rows:,} rows with hardly a small one"

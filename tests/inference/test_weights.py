@@ -110,3 +110,15 @@ def test_a_coefficient_that_rests_on_one_cluster_gets_no_error(survey, term):
 def test_a_joint_test_is_hotellings(survey):
     row = pt.Polr("y ~ x + g", survey, cluster="site").fit().wald_terms().loc["g"]
     assert_allclose(row["p"], stats.f.sf(row["chi2"] * (6 - 2) / (5 * 2), 2, 6 - 2))
+
+
+def test_a_large_table_of_factors_is_counts_however_full_its_cells():
+    rng = np.random.default_rng(0)
+    cells = pd.MultiIndex.from_product([range(4), list("abcdef"), list("uvwxyz")], names=["y", "g", "s"]).to_frame(
+        False
+    )
+    cells["count"] = rng.integers(200, 900, len(cells))
+    default, told = (
+        pt.Polr("y ~ g + s", cells, weights="count", weight_type=kind).fit() for kind in (None, "frequency")
+    )
+    assert default.bse.equals(told.bse)

@@ -65,7 +65,8 @@ def test_seed_repeats_and_global_state_is_left_alone(data):
 
 def test_a_frequency_table_keeps_its_network():
     people = simulate(6000).assign(z=lambda d: d["z"].round(1))[["y", "z", "s"]]
-    fit = pt.Polr("y ~ cs(z) + s", people.value_counts().reset_index(), weights="count").fit(seed=0, progress=False)
+    table, options = people.value_counts().reset_index(), {"weights": "count", "weight_type": "frequency"}
+    fit = pt.Polr("y ~ cs(z) + s", table, **options).fit(seed=0, progress=False)
     assert fit.loglike(people) > pt.Polr("y ~ C(z) + s", people).fit().llf - 30
 
 
