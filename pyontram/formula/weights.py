@@ -85,8 +85,8 @@ def _require_table_of_counts(
         if name not in parsed.factors and len(set().union(*(part.get(name, ()) for part in parts))) > 2
     ]
     distinct = pd.Index(np.concatenate(tables.collect(_hashes))).is_unique
-    if distinct and not numeric:
-        return  # a survey would repeat some combination of the factors
+    if distinct and not numeric and all(tables.collect(_is_coarse)):
+        return  # a survey would repeat some combination of so few values
     if numeric and not (small_share and distinct):
         sign = f"beside the numeric predictor {listing(numeric)}"
     elif rows >= MANY_ROWS and small_share < SMALL_SHARE:
@@ -103,6 +103,12 @@ def _require_table_of_counts(
 def _first_values(table: Table) -> dict[str, list[float]]:
     """Return three values of each numeric column, which tell a measurement from an indicator."""
     return {name: pd.unique(v)[:3].tolist() for name, v in table.columns.items() if table.kinds[name] in NUMERIC}
+
+
+def _is_coarse(table: Table) -> bool:
+    """Return whether every column, the outcome included, has at most one value for two rows."""
+    columns = (values for name, values in table.columns.items() if table.kinds[name] != "objects")
+    return all(2 * len(pd.unique(values)) <= len(table) for values in columns)
 
 
 def _hashes(table: Table) -> np.ndarray:
