@@ -87,6 +87,10 @@ def refit(trained: Trained, stores: list[list[Any]], inputs: np.ndarray, seed: i
         is_beta = np.arange(len(values)) < shifts
         values, covariance = unshrink(values, covariance, leverage * is_beta)
 
+    # 5. Where the inputs determine x, β is noise of any size, which predictions would multiply with the heads' errors.
+    in_subjects = from_user @ covariance[block] @ from_user.T * np.average(fit.expected, weights=rows.frequencies)
+    values[finite] -= to_user @ _uninformed(in_subjects) @ from_user @ values[finite]
+
     left = np.zeros(len(values))
     left[finite] = _left(span, x, held_out, beyond, weights)[of_beta]
     return Coefficients(values, covariance, fit.separated, left, fit.origin)
@@ -129,6 +133,15 @@ def _left(span: Span, x: np.ndarray, held_out: np.ndarray, beyond: Beyond, weigh
     gain = by_networks - by_both - noise * span.chance
     evident = gain > LEAST_EVIDENCE * noise * np.sqrt(2 * span.chance)
     return evident * gain / (centred**2).sum(axis=0)
+
+
+def _uninformed(covariance: np.ndarray) -> np.ndarray:
+    """Return the share of an estimate to take off, in the directions where its variance v is above 1: 1 − 1 / v.
+
+    The covariance is in units of one subject's. So only what rests on less than one subject is drawn towards 0.
+    """
+    variances, directions = np.linalg.eigh(np.nan_to_num(covariance))
+    return (directions * (1 - 1 / np.maximum(variances, 1))) @ directions.T
 
 
 def _positive_part(matrix: np.ndarray) -> np.ndarray:

@@ -167,7 +167,9 @@ def test_units_and_origin_of_a_column_do_not_matter():
 def test_a_column_that_the_input_determines_gets_an_interval_that_says_so():
     data = simulate(1000).assign(echo=lambda d: np.sin(3 * d["z"]))
     fit = pt.Polr("y ~ cs(z) + echo + x", data).fit(seed=0, progress=False)
-    assert fit.bse["echo"] > 1 and fit.bse["x"] < 0.1
+    assert fit.bse["echo"] > 10 > abs(fit.params["echo"]) and fit.bse["x"] < 0.1
+    new = simulate(2000, seed=1).assign(echo=lambda d: np.sin(3 * d["z"]))
+    assert fit.loglikeobs(new).mean() > pt.Polr("y ~ echo + x", data).fit().loglikeobs(new).mean() - 0.01
 
 
 def test_a_separated_column_leaves_the_others_their_intervals():
