@@ -1,8 +1,8 @@
 """The coverage study of intervals beside a network: python -m validation.study DATA_FOLDER.
 
 Every replicate draws its own design, and is fitted through the public interface with its defaults. The results go to a
-CSV file, a line per coefficient, with the commit that gave them. A run resumes from that file, so with the file that
-we ship it only prints the report. After changing the method, take a new ``--file`` and a new ``--stream``.
+CSV file, a line per coefficient, with the commit that gave them. A run resumes from that file, so what it holds is
+not run again. After changing the method, take a new ``--file`` and a new ``--stream``.
 """
 
 import argparse
