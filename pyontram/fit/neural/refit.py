@@ -12,6 +12,7 @@ import numpy as np
 from pyontram.fit.classical.covariance import Covariance
 from pyontram.fit.neural.calibration import Trained
 from pyontram.fit.neural.exact import exact_fit
+from pyontram.fit.neural.folds import FOLDS
 from pyontram.fit.neural.leverage import outcome_leverage, unshrink
 from pyontram.fit.neural.orthogonal import orthogonal_step, spread_at_known_h, weighted
 from pyontram.fit.neural.outputs import LEAST_EVIDENCE, Beyond, Outputs, beyond_the_span, evidence
@@ -65,7 +66,8 @@ def refit(trained: Trained, stores: list[list[Any]], inputs: np.ndarray, seed: i
     terms = [[store.descriptors(used) for store in term] for term in stores]
     targets = np.column_stack([x, first.working_outcome / first.working_outcome.std()])
     span = search(terms, units, targets, weights, generator)
-    own = Outputs.of_span(span, first.working_outcome, outputs.folds if outputs.folds.any() else units.folds(generator))
+    folds = outputs.folds if outputs.folds.any() else units.folds(FOLDS, generator)
+    own = Outputs.of_span(span, first.working_outcome, folds)
     predictions, moves = np.hstack([held_out, own.held_out]), np.hstack([moves, own.moves])
     fit = exact_fit(trained, rows, predictions)
 

@@ -42,8 +42,8 @@ class Boxes:
             if len(self.found) >= self.most:
                 return
             residuals = span.residuals()
-            targets = self._most_promising(span, residuals)
-            boxes = [box for parent in self._parents() for box in self._cuts(parent, residuals[:, targets], span.root)]
+            scanned = residuals[:, self._most_promising(span, residuals)]
+            boxes = [box for parent in self._parents() for box in self._cuts(parent, scanned, span.root)]
             boxes = list(dict.fromkeys(boxes + self._recombined()))
             room = min(BOXES_PER_ROUND, self.most - len(self.found))
             picked = [boxes[at] for at in pursue(span, self._inside(boxes), thresholds, room)] if boxes else []

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-FOLDS = 5
 DRAWS_PER_CATEGORY = 10
 
 
@@ -51,7 +50,7 @@ class Units:
         one_per_cluster = self.clusters is not None and self.distinct > (self.clusters.max() + 1) / 2
         return not one_per_cluster and DRAWS_PER_CATEGORY * self.distinct <= draws.max()
 
-    def folds(self, generator: np.random.Generator) -> np.ndarray:
-        """Return a fold for each row, keeping clusters whole."""
+    def folds(self, count: int, generator: np.random.Generator) -> np.ndarray:
+        """Return one of ``count`` folds for each row, keeping clusters whole."""
         groups = np.arange(len(self.inputs)) if self.clusters is None else self.clusters
-        return generator.permutation(groups.max() + 1)[groups] % FOLDS
+        return generator.permutation(groups.max() + 1)[groups] % count
